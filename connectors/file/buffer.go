@@ -1,0 +1,71 @@
+package file
+
+import (
+	"bytes"
+	"slices"
+	"sync"
+
+	"github.com/logchute/logchute/plugins/sdk"
+)
+
+// buffer is the memory of one batch. Its records are slices of its data.
+type buffer struct {
+	data     []byte
+	records  []sdk.Record
+	position []byte
+}
+
+// resize makes data n bytes long, and keeps none of its content.
+func (b *buffer) resize(n int) {
+	if cap(b.data) < n {
+		// The slack fits the overlap that only later batches of a file have.
+		b.data = make([]byte, n+fingerprintBytes)
+	}
+	b.data = b.data[:n]
+}
+
+// bufferPool holds a few idle buffers, which pass from one file's reader to the
+// next.
+type bufferPool chan *buffer
+
+func newBufferPool() bufferPool { return make(bufferPool, 8) }
+
+func (p bufferPool) get() *buffer {
+	select {
+	case b := <-p:
+		return b
+	default:
+		return new(buffer)
+	}
+}
+
+func (p bufferPool) put(b *buffer) {
+	select {
+	case p <- b:
+	default:
+	}
+}
+
+// loans are the buffers that the runtime holds, oldest first. One that is never
+// acknowledged is never reused, because the runtime may still be sending it.
+type loans struct {
+	mu      sync.Mutex
+	buffers []*buffer
+}
+
+func (l *loans) add(b *buffer) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.buffers = append(l.buffers, b)
+}
+
+// settle gives the pool every buffer up to the one that ends at position.
+func (l *loans) settle(position []byte, pool bufferPool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	n := 1 + slices.IndexFunc(l.buffers, func(b *buffer) bool { return bytes.Equal(b.position, position) })
+	for _, b := range l.buffers[:n] {
+		pool.put(b)
+	}
+	l.buffers = slices.Delete(l.buffers, 0, n)
+}

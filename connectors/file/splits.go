@@ -1,0 +1,187 @@
+package file
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/logchute/logchute/plugins/sdk"
+)
+
+// Splits lists each regular file that the patterns match, once, sorted by id.
+// An id is the path as the pattern spells it, so a relative one stays the same
+// when the pipeline's folder moves.
+func (s *source) Splits(ctx context.Context) ([]sdk.Split, error) {
+	l := listing{config: s.config, files: map[string]match{}, realFolders: map[string]string{}}
+	for _, pattern := range s.patterns {
+		if err := l.glob(ctx, pattern); err != nil {
+			return nil, err
+		}
+	}
+	splits := make([]sdk.Split, 0, len(l.files))
+	for _, m := range l.files {
+		splits = append(splits, m.Split)
+	}
+	slices.SortFunc(splits, func(a, b sdk.Split) int { return cmp.Compare(a.ID, b.ID) })
+	return splits, nil
+}
+
+// listing gathers the matches of one call to Splits.
+type listing struct {
+	config sdk.Config
+	// files is keyed by path with links resolved, so that a file has one entry
+	// however many names lead to it.
+	files       map[string]match
+	realFolders map[string]string
+}
+
+// match is one name of a file.
+type match struct {
+	sdk.Split
+	// links counts the kinds of link on the way to it: a folder, the name itself.
+	links int
+}
+
+// outlasts reports whether m is the better name to keep a position under. A link
+// such as "current" will point elsewhere tomorrow, and an absolute path changes
+// when the folder moves. The order of the patterns plays no part.
+func (m match) outlasts(other match) bool {
+	switch {
+	case m.links != other.links:
+		return m.links < other.links
+	case path.IsAbs(m.ID) != path.IsAbs(other.ID):
+		return path.IsAbs(other.ID)
+	}
+	return m.ID < other.ID
+}
+
+func (l *listing) glob(ctx context.Context, pattern string) error {
+	// A name such as "export [1].jsonl" also stands for itself.
+	l.add(pattern)
+
+	// The pipeline's folder is never part of the glob, whatever its name holds.
+	base, rest := doublestar.SplitPattern(pattern)
+	options := []doublestar.GlobOption{doublestar.WithNoHidden()}
+	if strings.Contains(rest, "**") {
+		options = append(options, doublestar.WithNoFollow()) // Links can form a loop.
+	}
+	folder := tree{ctx: ctx, root: l.config.Path(base), unreadable: func(name string) {
+		l.addUnreadable(path.Join(base, name))
+	}}
+	err := doublestar.GlobWalk(folder, rest, func(name string, _ fs.DirEntry) error {
+		l.add(path.Join(base, name))
+		return nil
+	}, options...)
+	if err = cmp.Or(err, ctx.Err()); err != nil {
+		return fmt.Errorf("list files: %w", err)
+	}
+	return nil
+}
+
+func (l *listing) add(id string) {
+	name := l.config.Path(id)
+	info, err := os.Lstat(name)
+	if err != nil {
+		// A pattern that is not a real name is reported, if at all, by its folder.
+		if !isAbsent(err) && !strings.ContainsAny(id, "*?[{") {
+			l.addUnreadable(id)
+		}
+		return
+	}
+	m := match{Split: sdk.Split{ID: id}}
+	resolved := filepath.Join(l.realFolder(filepath.Dir(name)), filepath.Base(name))
+	if resolved != name {
+		m.links++
+	}
+	if info.Mode()&fs.ModeSymlink != 0 {
+		m.links++
+		if info, err = os.Stat(name); err != nil {
+			if !isAbsent(err) {
+				l.addUnreadable(id)
+			}
+			return
+		}
+		resolved = resolve(name)
+	}
+	if other, listed := l.files[resolved]; info.Mode().IsRegular() && (!listed || m.outlasts(other)) {
+		m.Version = version(info)
+		l.files[resolved] = m
+	}
+}
+
+// addUnreadable lists a file or folder that cannot be looked into. Opening it
+// then gives the reason: it is neither passed over in silence, nor in the way of
+// the other files.
+func (l *listing) addUnreadable(id string) {
+	l.files[l.config.Path(id)] = match{Split: sdk.Split{ID: id, Version: "unreadable"}}
+}
+
+func (l *listing) realFolder(folder string) string {
+	if _, known := l.realFolders[folder]; !known {
+		l.realFolders[folder] = resolve(folder)
+	}
+	return l.realFolders[folder]
+}
+
+// resolve follows the links in a path, unless it has just gone away.
+func resolve(name string) string {
+	if resolved, err := filepath.EvalSymlinks(name); err == nil {
+		return resolved
+	}
+	return name
+}
+
+// version includes the mode, so that a file is tried again once it is made
+// readable.
+func version(info fs.FileInfo) string {
+	var inode uint64
+	if stat, ok := info.Sys().(*syscall.Stat_t); ok {
+		inode = stat.Ino
+	}
+	return fmt.Sprintf("%d:%d:%d:%o", info.Size(), info.ModTime().UnixNano(), inode, info.Mode())
+}
+
+func isAbsent(err error) bool {
+	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)
+}
+
+// tree is a folder as a glob sees it. Unlike os.DirFS it takes names that are
+// not UTF-8, and it hides the folders that Logchute itself writes.
+type tree struct {
+	ctx        context.Context
+	root       string
+	unreadable func(name string)
+}
+
+func (t tree) Open(name string) (fs.File, error) {
+	return visit(t, name, func(name string) (fs.File, error) { return os.Open(name) })
+}
+
+func (t tree) Stat(name string) (fs.FileInfo, error) { return visit(t, name, os.Stat) }
+
+func (t tree) ReadDir(name string) ([]fs.DirEntry, error) { return visit(t, name, os.ReadDir) }
+
+func visit[T any](t tree, name string, look func(string) (T, error)) (found T, err error) {
+	if err := t.ctx.Err(); err != nil {
+		return found, err
+	}
+	for part := range strings.SplitSeq(name, "/") {
+		if part == ".logchute" || part == "_logchute" {
+			return found, fs.ErrNotExist
+		}
+	}
+	if found, err = look(filepath.Join(t.root, name)); err != nil && !isAbsent(err) {
+		t.unreadable(name)
+	}
+	return found, err
+}
