@@ -1,0 +1,165 @@
+package parquetfile
+
+import (
+	"bytes"
+	"encoding/binary"
+	"hash/maphash"
+	"math/bits"
+	"math/rand/v2"
+)
+
+// trialSize is how many distinct values a dictionary may gather before it has
+// to show that values repeat.
+const trialSize = 1 << 14
+
+// pays reports whether a dictionary and its indices are clearly smaller than
+// the values written out.
+func pays(dictionaryBytes, distinct, count, plainBytes int) bool {
+	const pageHeader = 16
+	return pageHeader+dictionaryBytes+count*indexWidth(distinct)/8 < plainBytes-plainBytes/8
+}
+
+// byteArrays builds its dictionary as values arrive, so that a repeated string
+// is neither copied nor held twice.
+type byteArrays struct {
+	// data is in the PLAIN encoding, each value after its length. It holds
+	// each distinct value once or, when plain is set, every value.
+	data       []byte
+	plain      bool
+	count      int
+	plainBytes int
+
+	distinct int
+	indices  []uint32
+	table    []slot // open addressing, at most half full
+	seed     maphash.Seed
+}
+
+type slot struct {
+	hash, index uint32
+	start       uint32 // in data, after the length; so zero marks a free slot
+}
+
+const slotSize = 12
+
+func (a *byteArrays) add(value []byte) {
+	if !a.plain && 2*a.distinct >= len(a.table) {
+		a.makeRoom()
+	}
+	a.count++
+	a.plainBytes += 4 + len(value)
+	if a.plain {
+		a.store(value)
+		return
+	}
+	hash, mask := uint32(maphash.Bytes(a.seed, value)), uint32(len(a.table)-1)
+	for i := hash; ; i++ {
+		s := &a.table[i&mask]
+		if s.start == 0 {
+			*s = slot{hash, uint32(a.distinct), uint32(len(a.data) + 4)}
+			a.distinct++
+			a.store(value)
+		} else if s.hash != hash || !bytes.Equal(value, firstArray(a.data[s.start-4:])) {
+			continue
+		}
+		a.indices = push(a.indices, s.index)
+		return
+	}
+}
+
+func (a *byteArrays) store(value []byte) {
+	if cap(a.data)-len(a.data) < 4+len(value) {
+		a.data = grow(a.data, 4+len(value))
+	}
+	a.data = append(binary.LittleEndian.AppendUint32(a.data, uint32(len(value))), value...)
+}
+
+// makeRoom doubles the table, or gives up a dictionary that is not worth it.
+func (a *byteArrays) makeRoom() {
+	if a.distinct >= trialSize && len(a.data) > a.plainBytes-a.plainBytes/16 {
+		a.makePlain()
+		return
+	}
+	old := a.table
+	if old == nil {
+		a.seed = maphash.MakeSeed()
+	}
+	a.table = make([]slot, max(4, 2*len(old)))
+	mask := uint32(len(a.table) - 1)
+	for _, s := range old {
+		if s.start != 0 {
+			i := s.hash
+			for a.table[i&mask].start != 0 {
+				i++
+			}
+			a.table[i&mask] = s
+		}
+	}
+}
+
+// makePlain writes every value out. It is called only when that takes little
+// more room than the dictionary does.
+func (a *byteArrays) makePlain() {
+	a.plain = true
+	if a.distinct < a.count {
+		starts := make([]uint32, a.distinct)
+		for _, s := range a.table {
+			if s.start != 0 {
+				starts[s.index] = s.start - 4
+			}
+		}
+		dictionary := a.data
+		a.data = make([]byte, 0, max(a.plainBytes, cap(dictionary)))
+		for _, index := range a.indices {
+			a.store(firstArray(dictionary[starts[index]:]))
+		}
+	}
+	a.indices = a.indices[:0]
+}
+
+func (a *byteArrays) reset() {
+	clear(a.table)
+	*a = byteArrays{data: a.data[:0], indices: a.indices[:0], table: a.table, seed: a.seed}
+}
+
+// firstArray returns the byte array that PLAIN data starts with.
+func firstArray(data []byte) []byte {
+	return data[4 : 4+binary.LittleEndian.Uint32(data)]
+}
+
+// wordDictionary is built in one pass when a chunk is encoded: an index would
+// save little memory over a word, and this way one table serves every column.
+type wordDictionary struct {
+	words   []uint64
+	indices []uint32
+	table   []uint32 // one more than an index into words; zero is free
+}
+
+// build reports whether a dictionary pays for values of the given size.
+func (d *wordDictionary) build(values []uint64, size int) bool {
+	slots := 1 << bits.Len(uint(len(values)))
+	if cap(d.table) < slots {
+		d.table, d.indices = make([]uint32, slots), make([]uint32, slots)
+	}
+	table, indices, words := d.table[:slots], d.indices[:len(values)], d.words[:0]
+	clear(table)
+	seed, mask := rand.Uint64(), uint64(slots-1)
+	for n, value := range values {
+		high, low := bits.Mul64(value^seed, 0x9e3779b97f4a7c15)
+		i := (high ^ low) & mask
+		for table[i] != 0 && words[table[i]-1] != value {
+			i = (i + 1) & mask
+		}
+		if table[i] == 0 {
+			if len(words) > len(values)/2 || len(words) == trialSize && n < trialSize+trialSize/16 {
+				d.words = words
+				return false
+			}
+			words = append(words, value)
+			table[i] = uint32(len(words))
+		}
+		indices[n] = table[i] - 1
+	}
+	d.words, d.indices = words, indices
+	return pays(size*len(words), len(words), len(values), size*len(values))
+}

@@ -1,0 +1,109 @@
+package parquetfile
+
+import (
+	"encoding/binary"
+	"math/bits"
+	"slices"
+)
+
+// Parquet's RLE encoding alternates runs of one number with bit-packed groups
+// of eight. Only the last group of a page may be padded.
+const (
+	groupSize = 8
+	maxPacked = 63 * groupSize // keeps the header of a bit-packed run to a byte
+	minRun    = 3 * groupSize  // a shorter run saves less than its headers cost
+)
+
+func appendRun(dst []byte, value uint32, count, width int) []byte {
+	dst = binary.AppendUvarint(dst, uint64(count)<<1)
+	for ; width > 0; width -= 8 {
+		dst = append(dst, byte(value))
+		value >>= 8
+	}
+	return dst
+}
+
+func appendPacked(dst []byte, values []uint32, width int) []byte {
+	for part := range slices.Chunk(values, maxPacked) {
+		groups := (len(part) + groupSize - 1) / groupSize
+		dst = append(dst, byte(groups<<1|1))
+		start, size := len(dst), groups*width
+		dst = slices.Grow(dst, size+4)[:start+size]
+		pack(dst[start:start+size+4], part, uint(width))
+	}
+	return dst
+}
+
+// pack fills out, which has four bytes to spare, with values and then zeros.
+func pack(out []byte, values []uint32, width uint) {
+	var (
+		pending uint64
+		held    uint
+		at      int
+	)
+	for _, value := range values {
+		pending |= uint64(value) << (held & 63)
+		if held += width; held >= 32 {
+			binary.LittleEndian.PutUint32(out[at:], uint32(pending))
+			at, pending, held = at+4, pending>>32, held-32
+		}
+	}
+	binary.LittleEndian.PutUint32(out[at:], uint32(pending))
+	clear(out[at+4:])
+}
+
+// appendIndices appends the body of a page of indices into a dictionary.
+func appendIndices(dst []byte, indices []uint32, dictionarySize int) []byte {
+	width := indexWidth(dictionarySize)
+	dst = append(dst, byte(width))
+	done := 0
+	for i := 0; i+minRun <= len(indices); {
+		end := i
+		if indices[i] == indices[i+minRun-1] {
+			for end < len(indices) && indices[end] == indices[i] {
+				end++
+			}
+		}
+		if end-i < minRun {
+			i += groupSize
+			continue
+		}
+		dst = appendPacked(dst, indices[done:i], width)
+		dst = appendRun(dst, indices[i], end-i, width)
+		i, done = end, end
+	}
+	return appendPacked(dst, indices[done:], width)
+}
+
+func indexWidth(dictionarySize int) int {
+	return max(1, bits.Len(uint(dictionarySize-1)))
+}
+
+// levelEncoder keeps the scratch space for encoding levels.
+type levelEncoder struct{ short []uint32 }
+
+// append appends the repetition or the definition levels of a page, after
+// their length. Levels that can only be zero are not stored.
+func (e *levelEncoder) append(dst []byte, page Levels, maxLevel uint8, level func(Run) uint8) []byte {
+	if maxLevel == 0 {
+		return dst
+	}
+	width, start, short := bits.Len8(maxLevel), len(dst), e.short[:0]
+	dst = append(dst, 0, 0, 0, 0)
+	for i := 0; i < len(page); {
+		value, count := level(page[i]), 0
+		for ; i < len(page) && level(page[i]) == value; i++ {
+			count += int(page[i].Count)
+		}
+		for ; count > 0 && (count < minRun || len(short)%groupSize != 0); count-- {
+			short = append(short, uint32(value))
+		}
+		if count > 0 {
+			dst = appendRun(appendPacked(dst, short, width), uint32(value), count, width)
+			short = short[:0]
+		}
+	}
+	dst, e.short = appendPacked(dst, short, width), short
+	binary.LittleEndian.PutUint32(dst[start:], uint32(len(dst)-start-4))
+	return dst
+}
