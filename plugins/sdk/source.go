@@ -38,6 +38,9 @@ type Split struct {
 	// returning io.EOF. Each endless split is read concurrently with the rest.
 	// The others are read one after another, in the order listed.
 	Endless bool
+	// Size, when known, is how much the split holds, in a unit that all of the
+	// source's splits share. It serves only to show progress.
+	Size int64
 }
 
 // SourceTask says what a reader is to read.
@@ -76,4 +79,6 @@ type SourceBatch struct {
 	// Position is where to resume after these records. Its form is the source's
 	// own, and outlives releases: give it a version.
 	Position []byte
+	// Progress is how much of the split's Size lies before Position.
+	Progress int64
 }

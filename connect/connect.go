@@ -1,0 +1,119 @@
+// Package connect runs pipelines: it moves records from sources into topics,
+// and from topics into sinks. It reaches the log only as a Kafka client, so it
+// runs the same on an embedded broker and on any other cluster. It may import
+// plugins, and never broker or connectors.
+package connect
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/logchute/logchute/connect/internal/worker"
+	"github.com/logchute/logchute/connect/spec"
+	"github.com/logchute/logchute/internal/logclient"
+)
+
+// Config says what to run, and where.
+type Config struct {
+	Pipelines []*spec.Pipeline
+	// Brokers are the addresses of one or more brokers of the cluster.
+	Brokers []string
+	// DataDir holds the worker's id and spilled records. One runtime uses it at
+	// a time. A broker may share it.
+	DataDir string
+	// Memory is the budget of the whole process in bytes, of which connectors
+	// get a share. Zero means 1 GiB.
+	Memory int64
+	// Once reads what the sources hold now, lands what the topics then hold, and
+	// ends the run.
+	Once bool
+	// RetryFor is how long a connector, or the cluster, may keep failing before
+	// the runtime gives up on it. Zero means that it never does.
+	RetryFor time.Duration
+	// Logger may be nil.
+	Logger *slog.Logger
+}
+
+// ErrConfig is wrapped by the errors of a [Config] that cannot work.
+var ErrConfig = errors.New("cannot run")
+
+// Runtime is a set of running pipelines.
+type Runtime struct {
+	cfg     Config
+	worker  *worker.Worker
+	client  *logclient.Client
+	sources []*runningSource
+	sinks   []*runningSink
+
+	stop context.CancelFunc
+	done chan struct{}
+	// err is set before done is closed.
+	err   error
+	close func() error
+}
+
+// Start creates the pipelines' topics and starts their connectors. ctx bounds
+// only that: the run goes on until [Runtime.Close].
+func Start(ctx context.Context, cfg Config) (*Runtime, error) {
+	cfg.Memory = cmp.Or(cfg.Memory, defaultMemory)
+	cfg.Logger = cmp.Or(cfg.Logger, slog.New(slog.DiscardHandler))
+	if err := cfg.check(); err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrConfig, err)
+	}
+	r := &Runtime{cfg: cfg, done: make(chan struct{})}
+	var err error
+	if r.worker, err = worker.Open(cfg.DataDir); err != nil {
+		return nil, err
+	}
+	if r.client, err = logclient.Dial(ctx, cfg.Brokers); err != nil {
+		return nil, errors.Join(err, r.worker.Close())
+	}
+	if err = r.prepare(ctx); err != nil {
+		r.client.Close()
+		return nil, errors.Join(err, r.worker.Close())
+	}
+
+	ctx, r.stop = context.WithCancel(context.WithoutCancel(ctx))
+	go func() {
+		defer close(r.done)
+		r.err = r.run(ctx)
+	}()
+	r.close = sync.OnceValue(func() error {
+		r.stop()
+		<-r.done
+		r.client.Close()
+		return errors.Join(r.err, r.worker.Close())
+	})
+	return r, nil
+}
+
+// Done is closed when no connector is running: under Once, when the work is
+// finished, and otherwise when each has stopped with an error.
+func (r *Runtime) Done() <-chan struct{} { return r.done }
+
+// Close has every connector commit what it holds, and waits for them. It
+// returns the errors of those that failed, now or earlier.
+func (r *Runtime) Close() error { return r.close() }
+
+func (cfg Config) check() error {
+	switch {
+	case len(cfg.Brokers) == 0:
+		return errors.New("no broker address is given")
+	case cfg.DataDir == "":
+		return errors.New("no data directory is given")
+	}
+	files := map[string]string{}
+	for _, pipeline := range cfg.Pipelines {
+		if other, twice := files[pipeline.Name]; twice {
+			return fmt.Errorf("%s and %s both name a pipeline %s, and would share its positions; rename one", other, pipeline.File, pipeline.Name)
+		}
+		files[pipeline.Name] = pipeline.File
+	}
+	_, err := declaredTopics(cfg.Pipelines)
+	return errors.Join(err, newBudget(cfg).check())
+}

@@ -1,0 +1,119 @@
+// Package source runs one source connector: it reads the connector's splits
+// into a topic, and stores each position once the records before it are
+// durable. It may import the runtime's other internal packages, connect/spec,
+// logclient and plugins/sdk.
+package source
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/logchute/logchute/connect/internal/member"
+	"github.com/logchute/logchute/connect/internal/retry"
+	"github.com/logchute/logchute/connect/spec"
+	"github.com/logchute/logchute/internal/logclient"
+	"github.com/logchute/logchute/plugins/sdk"
+)
+
+// Config is what a source needs from the runtime.
+type Config struct {
+	spec.Source
+	Group member.Group
+	// Once ends the run when the splits that exist now have been read.
+	Once bool
+	// InFlightBytes bounds the records that are read but not yet durable.
+	InFlightBytes int64
+	// RetryFor is how long failures may go on. Zero is for ever.
+	RetryFor time.Duration
+	Log      *slog.Logger
+}
+
+// Source is one source connector in one process.
+type Source struct {
+	cfg    Config
+	client *logclient.Client
+	splits *splits
+}
+
+// New prepares a source whose topic exists, and creates its positions topic.
+func New(ctx context.Context, cfg Config) (*Source, error) {
+	s := &Source{cfg: cfg, client: cfg.Group.Client, splits: newSplits(cfg)}
+	return s, s.ensurePositionsTopic(ctx)
+}
+
+// Stats returns the source's counts so far.
+func (s *Source) Stats() Stats { return s.splits.stats() }
+
+// Run reads until ctx ends or, under Once, until there is no more, and then
+// waits for what it has read to be durable. Its error names each split that it
+// had to give up on.
+func (s *Source) Run(ctx context.Context) error {
+	backoff := &retry.Backoff{Limit: s.cfg.RetryFor, Log: s.cfg.Log}
+	err := backoff.Do(ctx, func() error { return s.serve(ctx, backoff) })
+	return errors.Join(err, s.splits.failures())
+}
+
+func (s *Source) serve(ctx context.Context, backoff *retry.Backoff) error {
+	members, leave, err := s.cfg.Group.Join(ctx, 1, []string{s.positionsTopic()}, s.cfg.Log)
+	if err != nil {
+		return err
+	}
+	defer leave()
+	if s.cfg.Local {
+		// No other worker can read these splits, so no rebalance concerns them.
+		return s.work(ctx, nil, backoff)
+	}
+	for {
+		finished, err := s.workLease(ctx, members[0], backoff)
+		if finished || err != nil {
+			return err
+		}
+	}
+}
+
+func (s *Source) workLease(ctx context.Context, m *member.Member, backoff *retry.Backoff) (finished bool, err error) {
+	lease, err := m.Acquire(ctx)
+	if err != nil {
+		return false, err
+	}
+	defer lease.Release()
+	err = s.work(lease.Context, lease.Partitions, backoff)
+	if lease.Context.Err() != nil {
+		return false, retry.UnlessStopped(err)
+	}
+	return true, err
+}
+
+// work reads the splits whose positions are in the given partitions, or all of
+// a local source's.
+func (s *Source) work(ctx context.Context, partitions []sdk.Partition, backoff *retry.Backoff) error {
+	positions, err := s.openPositions(ctx, partitions)
+	if err != nil {
+		return err
+	}
+	defer positions.close()
+	// The shipper bounds what is in flight by bytes.
+	producer, err := s.client.Producer(ctx, s.cfg.Topic, kgo.MaxBufferedRecords(1<<30))
+	if err != nil {
+		return err
+	}
+	defer producer.Close()
+
+	grace, cancel := retry.Grace(ctx)
+	defer cancel()
+	shipper := newShipper(s.cfg, producer, positions, s.splits, backoff)
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return retry.Unfinished(grace, shipper.settle(grace)) })
+	group.Go(func() error {
+		defer shipper.finish()
+		return retry.UnlessStopped(retry.Guard(func() error { return s.readSplits(ctx, shipper) }))
+	})
+	err = group.Wait()
+	shipper.abandon()
+	return err
+}

@@ -1,0 +1,83 @@
+package connect
+
+import (
+	"github.com/logchute/logchute/connect/internal/sink"
+	"github.com/logchute/logchute/plugins/sdk"
+)
+
+// Status says what the connectors have done since [Start].
+type Status struct {
+	Sources []SourceStatus `json:"sources"`
+	Sinks   []SinkStatus   `json:"sinks"`
+}
+
+// SourceStatus is one source's part of a [Status].
+type SourceStatus struct {
+	// Name is <pipeline>.<connector>, which also names its consumer group.
+	Name  string `json:"name"`
+	Topic string `json:"topic"`
+	// Read counts the records that are durable in the topic.
+	Read int64 `json:"read"`
+	// Progress is how much of Size has been read, in the source's own unit.
+	// Both are zero when the source does not know its size.
+	Progress int64 `json:"progress"`
+	Size     int64 `json:"size"`
+	// Error is why the source stopped, if it has failed.
+	Error string `json:"error,omitempty"`
+}
+
+// SinkStatus is one sink's part of a [Status].
+type SinkStatus struct {
+	// Name is <pipeline>.<connector>, which also names its consumer group.
+	Name string `json:"name"`
+	// Location is where the sink writes, if it can say.
+	Location  string `json:"location,omitempty"`
+	DeadTopic string `json:"dead_topic"`
+	// Read counts the records that the sink has taken, committed or not, and Lag
+	// the offsets that were ahead of it when it last fetched.
+	Read int64 `json:"read"`
+	Lag  int64 `json:"lag"`
+	// The rest count what is committed. Landed includes Rescued.
+	Landed     int64 `json:"landed"`
+	Rescued    int64 `json:"rescued"`
+	Dead       int64 `json:"dead"`
+	Tombstones int64 `json:"tombstones"`
+	Files      int64 `json:"files"`
+	// Error is why the sink stopped, if it has failed.
+	Error string `json:"error,omitempty"`
+}
+
+// Status may be called at any time, also after Close.
+func (r *Runtime) Status() Status {
+	status := Status{Sources: []SourceStatus{}, Sinks: []SinkStatus{}}
+	for _, s := range r.sources {
+		stats := s.Stats()
+		status.Sources = append(status.Sources, SourceStatus{
+			Name: s.group.Name, Topic: s.spec.Topic, Error: s.failure(),
+			Read: stats.Read, Progress: stats.Progress, Size: stats.Size,
+		})
+	}
+	for _, s := range r.sinks {
+		stats, location := s.Stats(), ""
+		if locator, ok := s.spec.Connector.(sdk.Locator); ok {
+			location = locator.Location()
+		}
+		status.Sinks = append(status.Sinks, SinkStatus{
+			Name: s.group.Name, Location: location, DeadTopic: sink.DeadTopic(s.group.Name), Error: s.failure(),
+			Read: stats.Read, Lag: stats.Lag, Landed: stats.Landed, Rescued: stats.Rescued,
+			Dead: stats.Dead, Tombstones: stats.Tombstones, Files: stats.Files,
+		})
+	}
+	return status
+}
+
+func (c *connector) failure() string {
+	select {
+	case <-c.stopped:
+		if c.err != nil {
+			return c.err.Error()
+		}
+	default:
+	}
+	return ""
+}

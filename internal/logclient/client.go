@@ -1,0 +1,110 @@
+// Package logclient is how the runtime and the command line talk to a log: as
+// a Kafka client, so that any cluster that speaks the protocol will do. It adds
+// to franz-go what exact positions need: uncached metadata, topic ids, and a
+// reader that never moves its own position. It may import plugins/sdk.
+package logclient
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+// maxWireBytes bounds a request or response. It is twice Kafka's default
+// request limit, so that the broker's limit is the one that users meet.
+const maxWireBytes = 200 << 20
+
+// Client is a connection to a cluster.
+type Client struct {
+	*kgo.Client
+	Admin   *kadm.Client
+	brokers []string
+}
+
+// Dial returns a client of the cluster that the brokers belong to, once one of
+// them has answered.
+func Dial(ctx context.Context, brokers []string) (*Client, error) {
+	client, err := newClient(brokers)
+	if err != nil {
+		return nil, err
+	}
+	if err := client.Reach(ctx); err != nil {
+		client.Close()
+		return nil, err
+	}
+	return client, nil
+}
+
+// With returns another client of the same cluster, with options of its own.
+// The two are closed separately.
+func (c *Client) With(options ...kgo.Opt) (*Client, error) {
+	return newClient(c.brokers, options...)
+}
+
+// Reach checks that some broker answers.
+func (c *Client) Reach(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	defer cancel()
+	if err := c.Ping(ctx); err != nil {
+		return fmt.Errorf("no broker answers at %s: %w", strings.Join(c.brokers, ","), err)
+	}
+	return nil
+}
+
+func newClient(brokers []string, options ...kgo.Opt) (*Client, error) {
+	// Compression saves a network, and over loopback only costs CPU.
+	codec := kgo.NoCompression()
+	if slices.ContainsFunc(brokers, isRemote) {
+		codec = kgo.SnappyCompression()
+	}
+	client, err := kgo.NewClient(append([]kgo.Opt{
+		kgo.SeedBrokers(brokers...),
+		kgo.ClientID("logchute"),
+		kgo.DisableClientMetrics(),
+		kgo.ProducerBatchCompression(codec),
+		kgo.BrokerMaxReadBytes(maxWireBytes),
+		kgo.BrokerMaxWriteBytes(maxWireBytes),
+		// The defaults take seconds to notice a new topic or leader.
+		kgo.MetadataMinAge(50 * time.Millisecond),
+		kgo.MetadataMaxAge(5 * time.Second),
+		kgo.RetryBackoffFn(func(failures int) time.Duration {
+			return 20 * time.Millisecond << min(failures, 6)
+		}),
+	}, options...)...)
+	if err != nil {
+		return nil, fmt.Errorf("brokers %s: %w", strings.Join(brokers, ","), err)
+	}
+	return &Client{Client: client, Admin: kadm.NewClient(client), brokers: brokers}, nil
+}
+
+func isRemote(broker string) bool {
+	host, _, err := net.SplitHostPort(broker)
+	if err != nil {
+		host = broker
+	}
+	return host != "localhost" && !net.ParseIP(host).IsLoopback()
+}
+
+// Explain puts a broker's own message, when it sent one, in place of the stock
+// description of an error code.
+func Explain(err error, message string) error {
+	if code, ok := err.(*kerr.Error); ok && message != "" { //nolint:errorlint // A wrapped code is already explained.
+		return explained{code, message}
+	}
+	return err
+}
+
+type explained struct {
+	code    *kerr.Error
+	message string
+}
+
+func (e explained) Error() string { return e.message + " (" + e.code.Message + ")" }
+func (e explained) Unwrap() error { return e.code }

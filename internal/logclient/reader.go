@@ -1,0 +1,159 @@
+package logclient
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/logchute/logchute/plugins/sdk"
+)
+
+// DefaultFetchBytes suits a reader that has no memory budget to keep.
+const DefaultFetchBytes = 4 << 20
+
+// Reader reads committed records from exact positions. Where the log cannot go
+// on from a position it fails, and never picks another.
+type Reader struct {
+	client  *Client
+	next    map[sdk.Partition]sdk.Position
+	ends    map[sdk.Partition]sdk.Offset
+	records []sdk.Record
+}
+
+// Read starts a reader that fetches about fetchBytes at a time.
+func (c *Client) Read(from map[sdk.Partition]sdk.Position, fetchBytes int32) (*Reader, error) {
+	offsets := map[string]map[int32]kgo.Offset{}
+	for partition, position := range from {
+		if offsets[partition.Topic] == nil {
+			offsets[partition.Topic] = map[int32]kgo.Offset{}
+		}
+		offsets[partition.Topic][partition.Index] = kgo.NewOffset().At(int64(position.Offset))
+	}
+	client, err := c.With(
+		kgo.ConsumePartitions(offsets),
+		kgo.ConsumeResetOffset(kgo.NoResetOffset()),
+		kgo.FetchIsolationLevel(kgo.ReadCommitted()),
+		kgo.FetchMaxBytes(fetchBytes),
+		kgo.FetchMaxPartitionBytes(fetchBytes),
+		kgo.KeepControlRecords(), // A position must move past a marker at the log's end.
+		kgo.KeepRetryableFetchErrors(),
+	)
+	if err != nil {
+		return nil, err
+	}
+	return &Reader{client: client, next: maps.Clone(from), ends: map[sdk.Partition]sdk.Offset{}}, nil
+}
+
+// Close ends the reader's fetches.
+func (r *Reader) Close() { r.client.Close() }
+
+// Poll waits for records, and passes each partition's to handle in a batch that
+// is valid only during the call. It returns nil, having done nothing, when ctx
+// ends first. After an error the reader is of no more use.
+func (r *Reader) Poll(ctx context.Context, handle func(sdk.SinkBatch) error) error {
+	fetches := r.client.PollFetches(ctx)
+	for _, failure := range fetches.Errors() {
+		if !passes(ctx, failure.Err) {
+			return fmt.Errorf("read %s: %w", sdk.Partition{Topic: failure.Topic, Index: failure.Partition}, failure.Err)
+		}
+	}
+	for _, fetch := range fetches {
+		for _, topic := range fetch.Topics {
+			for _, fetched := range topic.Partitions {
+				if len(fetched.Records) == 0 {
+					continue
+				}
+				batch, err := r.advance(topic, fetched)
+				if err == nil {
+					err = handle(batch)
+				}
+				clear(r.records) // They pin the fetch's memory.
+				if err != nil {
+					return err
+				}
+			}
+		}
+	}
+	return nil
+}
+
+// passes reports whether the client gets over an error by itself.
+func passes(ctx context.Context, err error) bool {
+	if ctx.Err() != nil && errors.Is(err, ctx.Err()) {
+		return true
+	}
+	lasting := []error{kerr.UnknownTopicID, kerr.UnknownTopicOrPartition, kerr.KafkaStorageError, kerr.CorruptMessage}
+	return kerr.IsRetriable(err) && !slices.ContainsFunc(lasting, func(target error) bool { return errors.Is(err, target) })
+}
+
+func (r *Reader) advance(topic kgo.FetchTopic, fetched kgo.FetchPartition) (sdk.SinkBatch, error) {
+	partition := sdk.Partition{Topic: topic.Topic, Index: fetched.Partition}
+	from := r.next[partition]
+	first, last := fetched.Records[0], fetched.Records[len(fetched.Records)-1]
+	switch offset := int64(from.Offset); {
+	case topic.TopicID != [16]byte{} && TopicID(topic.TopicID) != from.TopicID:
+		return sdk.SinkBatch{}, fmt.Errorf("read %s: the topic was deleted and made again", partition)
+	case first.Offset < offset, first.Offset > offset && fetched.LogStartOffset > offset:
+		return sdk.SinkBatch{}, fmt.Errorf("read %s: asked for offset %d and got %d: %w", partition, offset, first.Offset, kerr.OffsetOutOfRange)
+	}
+
+	r.records = slices.Grow(r.records[:0], len(fetched.Records))
+	for _, record := range fetched.Records {
+		if record.Attrs.IsControl() {
+			continue
+		}
+		var headers []sdk.Header
+		for _, header := range record.Headers {
+			headers = append(headers, sdk.Header(header))
+		}
+		r.records = append(r.records, sdk.Record{
+			Key: record.Key, Value: record.Value, Headers: headers,
+			Timestamp: record.Timestamp, Offset: sdk.Offset(record.Offset),
+		})
+	}
+	to := sdk.Position{TopicID: from.TopicID, Offset: sdk.Offset(last.Offset + 1), Epoch: sdk.LeaderEpoch(last.LeaderEpoch)}
+	r.next[partition], r.ends[partition] = to, sdk.Offset(fetched.LastStableOffset)
+	return sdk.SinkBatch{Partition: partition, From: from, To: to, Records: r.records}, nil
+}
+
+// Reached reports whether the reader is at or past goal in each of its partitions.
+func (r *Reader) Reached(goal map[sdk.Partition]sdk.Position) bool {
+	for partition, position := range r.next {
+		if position.Offset < goal[partition].Offset {
+			return false
+		}
+	}
+	return true
+}
+
+// Lag returns how many offsets were still ahead at the latest fetches.
+func (r *Reader) Lag() (lag int64) {
+	for partition, end := range r.ends {
+		lag += max(int64(end-r.next[partition].Offset), 0)
+	}
+	return lag
+}
+
+// ReadRange passes handle every batch from some positions on, until it has
+// reached to. The last batch of a partition may run past that.
+func (c *Client) ReadRange(ctx context.Context, from, to map[sdk.Partition]sdk.Position, handle func(sdk.SinkBatch) error) error {
+	reader, err := c.Read(from, DefaultFetchBytes)
+	if err != nil {
+		return err
+	}
+	defer reader.Close()
+	for !reader.Reached(to) {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		if err := reader.Poll(ctx, handle); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,165 @@
+package logclient
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+// Topic says how to create a topic. What is left zero is the broker's default.
+type Topic struct {
+	Partitions int32
+	Replicas   int16
+	Config     map[string]string
+}
+
+// CreateTopic creates a topic, and waits until clients can see it.
+func (c *Client) CreateTopic(ctx context.Context, name string, topic Topic) error {
+	config := make(map[string]*string, len(topic.Config))
+	for key, value := range topic.Config {
+		config[key] = &value
+	}
+	response, err := c.Admin.CreateTopic(ctx, cmp.Or(topic.Partitions, -1), cmp.Or(topic.Replicas, -1), config, name)
+	if err != nil {
+		return fmt.Errorf("create topic %s: %w", name, Explain(err, response.ErrMessage))
+	}
+	return c.awaitTopic(ctx, name)
+}
+
+// EnsureTopic creates a topic unless it exists, and reports whether it did. It
+// looks first, so that using a topic needs no right to create one.
+func (c *Client) EnsureTopic(ctx context.Context, name string, topic Topic) (created bool, err error) {
+	if _, err := c.metadata(ctx, name); !errors.Is(err, ErrNoTopic) {
+		return false, err
+	}
+	if err = c.CreateTopic(ctx, name, topic); errors.Is(err, kerr.TopicAlreadyExists) {
+		return false, c.awaitTopic(ctx, name)
+	}
+	return err == nil, err
+}
+
+// awaitTopic bridges the moment between the controller's decision and the
+// other brokers' hearing of it.
+func (c *Client) awaitTopic(ctx context.Context, name string) error {
+	deadline := time.Now().Add(30 * time.Second)
+	for {
+		_, err := c.Snapshot(ctx, name)
+		if !errors.Is(err, ErrNoTopic) && !kerr.IsRetriable(err) || time.Now().After(deadline) {
+			return err
+		}
+		select {
+		case <-time.After(50 * time.Millisecond):
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+// TopicShape returns how many partitions and replicas a topic has.
+func (c *Client) TopicShape(ctx context.Context, name string) (partitions int32, replicas int16, err error) {
+	metadata, err := c.metadata(ctx, name)
+	if err != nil {
+		return 0, 0, err
+	}
+	for _, topic := range metadata.Topics {
+		for _, partition := range topic.Partitions {
+			partitions, replicas = partitions+1, int16(len(partition.Replicas))
+		}
+	}
+	return partitions, replicas, nil
+}
+
+// GrowTopic raises a topic's count of partitions.
+func (c *Client) GrowTopic(ctx context.Context, name string, partitions int32) error {
+	responses, err := c.Admin.UpdatePartitions(ctx, int(partitions), name)
+	if err == nil {
+		err = Explain(responses[name].Err, responses[name].ErrMessage)
+	}
+	if err != nil {
+		return fmt.Errorf("add partitions to topic %s: %w", name, err)
+	}
+	return nil
+}
+
+// TopicConfig returns every setting of a topic, defaults included.
+func (c *Client) TopicConfig(ctx context.Context, name string) ([]kadm.Config, error) {
+	responses, err := c.Admin.DescribeTopicConfigs(ctx, name)
+	if err == nil && len(responses) != 1 {
+		err = errNoAnswer
+	}
+	if err == nil {
+		err = Explain(responses[0].Err, responses[0].ErrMessage)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("read the settings of topic %s: %w", name, err)
+	}
+	return responses[0].Configs, nil
+}
+
+// AlterTopic sets some settings of a topic, and returns others to their defaults.
+func (c *Client) AlterTopic(ctx context.Context, name string, set map[string]string, reset []string) error {
+	var changes []kadm.AlterConfig
+	for key, value := range set {
+		changes = append(changes, kadm.AlterConfig{Op: kadm.SetConfig, Name: key, Value: &value})
+	}
+	for _, key := range reset {
+		changes = append(changes, kadm.AlterConfig{Op: kadm.DeleteConfig, Name: key})
+	}
+	if len(changes) == 0 {
+		return nil
+	}
+	responses, err := c.Admin.AlterTopicConfigs(ctx, changes, name)
+	for _, response := range responses {
+		err = cmp.Or(err, Explain(response.Err, response.ErrMessage))
+	}
+	if err != nil {
+		return fmt.Errorf("change the settings of topic %s: %w", name, err)
+	}
+	return nil
+}
+
+// recordOverhead is the most that framing adds to a batch of one record.
+const recordOverhead = 128
+
+// Producer is a client whose batches fit one topic's limit.
+type Producer struct {
+	*Client
+	// MaxRecordBytes bounds a record's key, value and headers together.
+	MaxRecordBytes int
+}
+
+// Producer returns an idempotent producer for a topic. Like Kafka's Java
+// client, it sends a key to partition murmur2(key) mod n.
+func (c *Client) Producer(ctx context.Context, topic string, options ...kgo.Opt) (*Producer, error) {
+	configs, err := c.TopicConfig(ctx, topic)
+	if err != nil {
+		return nil, err
+	}
+	limit := 0
+	for _, config := range configs {
+		if config.Key == "max.message.bytes" {
+			limit, _ = strconv.Atoi(config.MaybeValue()) // Zero is refused below.
+		}
+	}
+	const smallestBatch = 512 // What franz-go can be held to.
+	if limit < smallestBatch {
+		return nil, fmt.Errorf("topic %s has max.message.bytes=%d; raise it to at least %d", topic, limit, smallestBatch)
+	}
+	limit = min(limit, maxWireBytes/2)
+	client, err := c.With(append(options,
+		kgo.DefaultProduceTopic(topic),
+		kgo.ProducerBatchMaxBytes(int32(limit)),
+		kgo.ProducerLinger(2*time.Millisecond),
+	)...)
+	if err != nil {
+		return nil, err
+	}
+	return &Producer{Client: client, MaxRecordBytes: limit - recordOverhead}, nil
+}
