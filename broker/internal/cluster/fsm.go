@@ -1,0 +1,91 @@
+package cluster
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"sync/atomic"
+
+	"github.com/hashicorp/raft"
+
+	"github.com/logchute/logchute/broker/internal/meta"
+)
+
+// fsm feeds raft's log to a [meta.State]. Raft calls it from one goroutine.
+type fsm struct {
+	state         atomic.Pointer[meta.State]
+	sinceSnapshot atomic.Int64
+	// failed is the first entry or snapshot that could not be read. Nothing is
+	// applied after it: a state with a hole in its history is a wrong one.
+	failed atomic.Pointer[error]
+}
+
+func newFSM() *fsm {
+	f := &fsm{}
+	f.state.Store(&meta.State{})
+	return f
+}
+
+func (f *fsm) failure() error {
+	if err := f.failed.Load(); err != nil {
+		return *err
+	}
+	return nil
+}
+
+func (f *fsm) fail(err error) error {
+	f.failed.CompareAndSwap(nil, &err)
+	return err
+}
+
+// Apply returns an error or nil, which raft hands to the proposer.
+func (f *fsm) Apply(entry *raft.Log) any {
+	if err := f.failure(); err != nil {
+		return err
+	}
+	f.sinceSnapshot.Add(1)
+	cmd, err := meta.DecodeCommand(entry.Data)
+	if err != nil {
+		return f.fail(fmt.Errorf("entry %d: %w", entry.Index, err))
+	}
+	next, err := f.state.Load().Apply(cmd)
+	if err != nil {
+		return err
+	}
+	f.state.Store(next)
+	return nil
+}
+
+func (f *fsm) Snapshot() (raft.FSMSnapshot, error) {
+	f.sinceSnapshot.Store(0)
+	return snapshot{f.state.Load()}, f.failure()
+}
+
+func (f *fsm) Restore(r io.ReadCloser) error {
+	defer r.Close()
+	data, err := io.ReadAll(r)
+	if err != nil {
+		return err
+	}
+	state, err := meta.Restore(data)
+	if err != nil {
+		return f.fail(err)
+	}
+	f.state.Store(state)
+	return nil
+}
+
+type snapshot struct{ state *meta.State }
+
+func (s snapshot) Persist(sink raft.SnapshotSink) error {
+	data, err := s.state.Snapshot()
+	if err == nil {
+		_, err = sink.Write(data)
+	}
+	if err != nil {
+		return errors.Join(err, sink.Cancel())
+	}
+	return sink.Close()
+}
+
+func (snapshot) Release() {}

@@ -1,0 +1,118 @@
+package settings
+
+import (
+	"math"
+	"time"
+)
+
+// row is one setting, bound to the field that holds its value.
+type row struct {
+	broker   string // its name on the broker
+	topic    string // its name on a topic, if a topic can override it
+	coarser  []unit // other names on the broker, for larger units of time; finest first
+	fallback string
+	field    field
+	doc      string
+}
+
+func table(b *Broker, t *Topic) []row {
+	return append(topicRows(t), brokerRows(b)...)
+}
+
+func topicRows(t *Topic) []row {
+	return []row{{
+		broker: "log.cleanup.policy", topic: "cleanup.policy",
+		fallback: "delete", field: flags(map[string]*bool{"delete": &t.Delete, "compact": &t.Compact}),
+		doc: "Whether old records are deleted, compacted by key, or both.",
+	}, {
+		broker: "log.retention.ms", topic: "retention.ms",
+		coarser:  []unit{{"log.retention.minutes", time.Minute}, {"log.retention.hours", time.Hour}},
+		fallback: "604800000", field: duration(&t.Retention, time.Millisecond, -1),
+		doc: "The age at which a segment is deleted; -1 for never.",
+	}, {
+		broker: "log.retention.bytes", topic: "retention.bytes",
+		fallback: "-1", field: number(&t.RetentionBytes, -1, math.MaxInt64),
+		doc: "The size of a partition above which its oldest segments are deleted; -1 for no limit.",
+	}, {
+		broker: "log.segment.bytes", topic: "segment.bytes",
+		fallback: "1073741824", field: number(&t.SegmentBytes, 1024, math.MaxInt32),
+		doc: "The size at which a new segment starts.",
+	}, {
+		broker: "log.roll.ms", topic: "segment.ms",
+		coarser:  []unit{{"log.roll.hours", time.Hour}},
+		fallback: "604800000", field: duration(&t.SegmentAge, time.Millisecond, 1),
+		doc: "The age at which a new segment starts.",
+	}, {
+		broker: "log.cleaner.delete.retention.ms", topic: "delete.retention.ms",
+		fallback: "86400000", field: duration(&t.TombstoneRetention, time.Millisecond, 0),
+		doc: "How long compaction keeps a tombstone.",
+	}, {
+		broker: "log.cleaner.min.compaction.lag.ms", topic: "min.compaction.lag.ms",
+		fallback: "0", field: duration(&t.MinCompactionLag, time.Millisecond, 0),
+		doc: "The age below which a record is not compacted.",
+	}, {
+		broker: "log.cleaner.min.cleanable.ratio", topic: "min.cleanable.dirty.ratio",
+		fallback: "0.5", field: ratio(&t.MinDirtyRatio),
+		doc: "The share of a log that must be new before it is compacted again.",
+	}, {
+		broker: "message.max.bytes", topic: "max.message.bytes",
+		fallback: "1048588", field: number(&t.MaxMessageBytes, 1, math.MaxInt32),
+		doc: "The largest record batch accepted, as sent.",
+	}, {
+		broker: "min.insync.replicas", topic: "min.insync.replicas",
+		fallback: "1", field: number(&t.MinISR, 1, math.MaxInt16),
+		doc: "The number of replicas that must be in sync for a write with acks=all.",
+	}, {
+		broker: "log.message.timestamp.type", topic: "message.timestamp.type",
+		fallback: "CreateTime", field: choice(&t.LogAppendTime, map[string]bool{"CreateTime": false, "LogAppendTime": true}),
+		doc: "Whether a record keeps its producer's timestamp or gets the broker's.",
+	}, {
+		broker: "compression.type", topic: "compression.type",
+		fallback: "producer", field: choice(new(bool), map[string]bool{"producer": true}),
+		doc: "Batches are stored as their producer compressed them.",
+	}}
+}
+
+func brokerRows(b *Broker) []row {
+	g := &b.Groups
+	return []row{{
+		broker: "num.partitions", fallback: "1", field: number(&b.NumPartitions, 1, MaxPartitions),
+		doc: "The partitions of a topic that does not say.",
+	}, {
+		broker: "default.replication.factor", fallback: "1", field: number(&b.ReplicationFactor, 1, math.MaxInt16),
+		doc: "The replicas of a topic that does not say.",
+	}, {
+		broker: "auto.create.topics.enable", fallback: "true", field: boolean(&b.AutoCreateTopics),
+		doc: "Whether a missing topic is created for a client that allows it.",
+	}, {
+		broker: "socket.request.max.bytes", fallback: "104857600", field: number(&b.MaxRequestBytes, 1024, 1<<30),
+		doc: "The largest produce request.",
+	}, {
+		broker: "fetch.max.bytes", fallback: "57671680", field: number(&b.MaxFetchBytes, 1024, 1<<30),
+		doc: "The most record bytes in a fetch response, unless its first batch is larger.",
+	}, {
+		broker: "log.retention.check.interval.ms", fallback: "300000", field: duration(&b.RetentionCheckInterval, time.Millisecond, 1),
+		doc: "How often retention and compaction run.",
+	}, {
+		broker: "producer.id.expiration.ms", fallback: "86400000", field: duration(&b.ProducerExpiry, time.Millisecond, 1),
+		doc: "How long a partition remembers an idle idempotent producer.",
+	}, {
+		broker: "group.initial.rebalance.delay.ms", fallback: "0", field: duration(&g.InitialRebalanceDelay, time.Millisecond, 0),
+		doc: "How long an empty group waits for more members before its first rebalance.",
+	}, {
+		broker: "group.min.session.timeout.ms", fallback: "6000", field: duration(&g.MinSessionTimeout, time.Millisecond, 1),
+		doc: "The shortest session timeout that a member may ask for.",
+	}, {
+		broker: "group.max.session.timeout.ms", fallback: "1800000", field: duration(&g.MaxSessionTimeout, time.Millisecond, 1),
+		doc: "The longest session timeout that a member may ask for.",
+	}, {
+		broker: "offsets.retention.minutes", fallback: "10080", field: duration(&g.OffsetsRetention, time.Minute, 1),
+		doc: "How long an empty group keeps its committed offsets.",
+	}, {
+		broker: "offsets.topic.num.partitions", fallback: "4", field: number(&g.OffsetsTopicPartitions, 1, MaxPartitions),
+		doc: "The partitions that __consumer_offsets is created with.",
+	}, {
+		broker: "offset.metadata.max.bytes", fallback: "4096", field: number(&g.MaxOffsetMetadataBytes, 0, math.MaxInt16),
+		doc: "The most metadata stored with a committed offset.",
+	}}
+}
