@@ -106,16 +106,17 @@ func (b *builder) findType(n *node, r, other role) int {
 func configure[C any](b *builder, options *connectorOptions, newConnector func(sdk.Config) (C, error)) (none C) {
 	values, _ := json.Marshal(options.value) // Text, numbers and booleans always encode.
 	connector, err := newConnector(sdk.Config{Dir: b.dir, Values: values})
+	if err == nil {
+		return connector
+	}
+	redactor := newRedactor(options.value)
 	for _, refusal := range unjoin(err) {
-		b.reportRefusal(options, refusal)
+		b.reportRefusal(refusal, options, redactor)
 	}
-	if err != nil {
-		return none
-	}
-	return connector
+	return none
 }
 
-func (b *builder) reportRefusal(options *connectorOptions, refusal error) {
+func (b *builder) reportRefusal(refusal error, options *connectorOptions, redactor *redactor) {
 	blamed, exact := options.value, false
 	label := blamed.label
 	if optionErr, ok := errors.AsType[*sdk.OptionError](refusal); ok && optionErr.Err != nil {
@@ -131,14 +132,11 @@ func (b *builder) reportRefusal(options *connectorOptions, refusal error) {
 	if options.partial && (!exact || blamed.fields() != nil) {
 		return
 	}
-	b.add(blamed.at, "%s: %s", label, options.redact(refusal.Error()))
+	b.add(blamed.at, "%s: %s", label, redactor.redact(refusal))
 }
 
 // unjoin undoes errors.Join.
 func unjoin(err error) []error {
-	if err == nil {
-		return nil
-	}
 	joined, ok := err.(interface{ Unwrap() []error })
 	if !ok {
 		return []error{err}

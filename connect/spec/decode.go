@@ -216,7 +216,7 @@ func convert(v *value, option sdk.Option) (data any, err error) {
 		return nil, fmt.Errorf("the connector gives this key the type %q, which this version of Logchute does not know", option.Type)
 	}
 	if err != nil {
-		return nil, errors.New(v.redact(err.Error()))
+		return nil, errors.New(newRedactor(v).redact(err))
 	}
 	return data, nil
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"regexp"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -61,10 +62,18 @@ func toUTF8(data []byte) []byte {
 	return data
 }
 
-// checkCharacters finds the first character that is not text. The YAML parser
-// would refuse it too, but without a line.
+// strayNoBreakSpace matches a no-break space, as web pages leave them, where YAML
+// needs a real one: in the indentation, or after a dash or a key.
+var strayNoBreakSpace = regexp.MustCompile(`^([ -]*(?:[\w.]+: *)?)\x{A0}`)
+
+// checkCharacters finds the first character that cannot be meant. The YAML parser
+// would give no line for it, or the wrong one.
 func checkCharacters(lines []string, mistakes *report) bool {
 	for i, line := range lines {
+		if match := strayNoBreakSpace.FindStringSubmatch(line); match != nil {
+			mistakes.add(place{i + 1, len(match[1]) + 1}, "this is a no-break space, which YAML does not take for a space; type it again")
+			return false
+		}
 		for j, r := range []rune(line) {
 			if r == utf8.RuneError || r < ' ' && r != '\t' || 0x7F <= r && r < 0xA0 {
 				mistakes.add(place{i + 1, j + 1}, "this is not UTF-8 text; save the file as UTF-8, with no control characters")
@@ -111,6 +120,8 @@ func explainSyntax(err error, lines []string) (place, string) {
 	switch {
 	case strings.Contains(indent, "\t"):
 		return place{at.line, strings.Index(indent, "\t") + 1}, "this line is indented with a tab; YAML takes only spaces"
+	case strings.HasPrefix(line, "```"):
+		return at, "this is a Markdown code fence, not YAML; remove it"
 	case strings.Contains(failure.Message, "unknown anchor"), strings.Contains(failure.ContextMsg, "alias"):
 		// The parser's own words would show the value, which may be a secret.
 		return at, `this alias has no anchor; put a value that starts with * in quotes, like "*.jsonl"`

@@ -160,8 +160,7 @@ func (b *builder) start(v *value) Start {
 	if v.text == "latest" {
 		return Start{Latest: true}
 	}
-	// YAML tools write a space where RFC 3339 has a T.
-	at, err := time.Parse(time.RFC3339, strings.Replace(v.text, " ", "T", 1))
+	at, err := parseTime(v.text)
 	switch nearest, near := suggest.Nearest(v.text, []string{"earliest", "latest"}); {
 	case near:
 		b.blame(v, "%s is not a place to start; did you mean %q?", v.shown(), nearest)
@@ -171,6 +170,16 @@ func (b *builder) start(v *value) Start {
 		b.blame(v, "%s is before 1970, where the log's timestamps begin; use earliest", v.shown())
 	}
 	return Start{Time: at.UTC()}
+}
+
+// parseTime reads RFC 3339, also with a space for the T as YAML tools write it,
+// and with no colon in the zone as date(1) does.
+func parseTime(text string) (time.Time, error) {
+	text = strings.Replace(text, " ", "T", 1)
+	if at, err := time.Parse("2006-01-02T15:04:05Z0700", text); err == nil {
+		return at, nil
+	}
+	return time.Parse(time.RFC3339, text)
 }
 
 // count returns a number from 1 to most, or 0 for one that is absent.

@@ -21,44 +21,57 @@ func (v *value) shown() string {
 	return quote(v.typed)
 }
 
-// redact takes the secrets and the variables' text within v out of a message
-// that was written elsewhere, such as in a connector.
-func (v *value) redact(message string) string {
-	var private []*value
+// redactor takes secrets, and text that came from variables, out of messages
+// that were written elsewhere, such as in a connector.
+type redactor struct {
+	private []*value
+	masks   []mask // longest text first
+}
+
+// mask is private text, and what to print in its place.
+type mask struct{ text, standIn string }
+
+// newRedactor returns a redactor for everything within v.
+func newRedactor(v *value) *redactor {
+	r := new(redactor)
 	for inner := range v.all() {
-		if inner.text != "" && (inner.secret || len(inner.substitutions) > 0) {
-			private = append(private, inner)
+		if inner.text == "" || !inner.secret && len(inner.substitutions) == 0 {
+			continue
+		}
+		r.private = append(r.private, inner)
+		r.masks = append(r.masks, mask{strconv.Quote(inner.text), inner.shown()})
+		if inner.secret {
+			r.mask(inner.text, hidden)
+		}
+		for _, s := range inner.substitutions {
+			r.mask(s.text, "${"+s.variable+"}")
 		}
 	}
+	slices.SortStableFunc(r.masks, func(a, b mask) int { return cmp.Compare(len(b.text), len(a.text)) })
+	return r
+}
 
-	// Quoting can escape a value, and parsers quote the part that they stop at,
-	// so neither would be found by a search for the whole.
-	message = quoted.ReplaceAllStringFunc(message, func(literal string) string {
-		part, err := strconv.Unquote(literal)
-		if err != nil || part == "" {
-			return literal
-		}
-		for _, p := range private {
-			if part == p.text {
-				return p.shown()
-			}
-		}
-		if slices.ContainsFunc(private, func(p *value) bool { return p.givenAwayBy(part) }) {
-			return hidden
-		}
+// mask hides text as it is, and as it looks inside quotes.
+func (r *redactor) mask(text, standIn string) {
+	escaped := strconv.Quote(text)
+	r.masks = append(r.masks, mask{text, standIn}, mask{escaped[1 : len(escaped)-1], standIn})
+}
+
+func (r *redactor) redact(err error) string {
+	return quoted.ReplaceAllStringFunc(r.applyMasks(err.Error()), r.redactQuoted)
+}
+
+// redactQuoted catches what no mask matches: parsers quote only the part that
+// they stop at.
+func (r *redactor) redactQuoted(literal string) string {
+	part, err := strconv.Unquote(literal)
+	if err != nil || part == "" {
 		return literal
-	})
-
-	var masks []mask
-	for _, p := range private {
-		if p.secret {
-			masks = append(masks, mask{p.text, hidden})
-		}
-		for _, s := range p.substitutions {
-			masks = append(masks, mask{s.text, "${" + s.variable + "}"})
-		}
 	}
-	return applyMasks(message, masks)
+	if slices.ContainsFunc(r.private, func(v *value) bool { return v.givenAwayBy(part) }) {
+		return hidden
+	}
+	return literal
 }
 
 // givenAwayBy reports whether quoting part would show something of v that the
@@ -70,17 +83,13 @@ func (v *value) givenAwayBy(part string) bool {
 	return contains(v.text, part) && (v.secret || !contains(v.typed, part))
 }
 
-// mask is private text, and what to print in its place.
-type mask struct{ text, standIn string }
-
-// applyMasks replaces the longest text first. Very short text counts only as a
-// word of its own, or a variable set to "a" would shred the message.
-func applyMasks(message string, masks []mask) string {
+// applyMasks takes very short text only as a word of its own, or a variable set
+// to "a" would shred the message.
+func (r *redactor) applyMasks(message string) string {
 	const short = 3
-	slices.SortStableFunc(masks, func(a, b mask) int { return cmp.Compare(len(b.text), len(a.text)) })
 	var out strings.Builder
 	for i := 0; i < len(message); {
-		found := slices.IndexFunc(masks, func(m mask) bool {
+		found := slices.IndexFunc(r.masks, func(m mask) bool {
 			return strings.HasPrefix(message[i:], m.text) &&
 				(len(m.text) > short || !inWord(message, i-1) && !inWord(message, i+len(m.text)))
 		})
@@ -89,8 +98,8 @@ func applyMasks(message string, masks []mask) string {
 			i++
 			continue
 		}
-		out.WriteString(masks[found].standIn)
-		i += len(masks[found].text)
+		out.WriteString(r.masks[found].standIn)
+		i += len(r.masks[found].text)
 	}
 	return out.String()
 }

@@ -67,7 +67,7 @@ func checkContent(sample []byte) error {
 		return fmt.Errorf("it is %s text; save it as UTF-8, for example with: iconv -f %[1]s -t UTF-8", encoding)
 	}
 
-	text := bytes.TrimSpace(bytes.TrimPrefix(sample, []byte(byteOrderMark)))
+	text := bytes.TrimLeft(sample, byteOrderMark+" \t\r\n")
 	first, rest := cutLine(text)
 	switch {
 	case bytes.IndexByte(first, 0) >= 0 && !hasObjectLine(rest):
@@ -77,7 +77,7 @@ func checkContent(sample []byte) error {
 	case isArrayDocument(text):
 		return errors.New("it holds one JSON array, not a record a line; convert it, for example with: jq -c '.[]'")
 	case isSpreadOverLines(text):
-		return errors.New("it holds JSON that is spread over several lines, not a record a line; convert it, for example with: jq -c .")
+		return errors.New("it holds JSON that is spread over several lines, not a record a line; convert it, for example with: jq -c '.'")
 	}
 	return nil
 }
@@ -124,7 +124,9 @@ func isSpreadOverLines(text []byte) bool {
 	first, rest := cutLine(text)
 	second, _ := cutLine(rest)
 	switch {
-	case len(rest) == 0, !isUnfinished(first):
+	case len(rest) == 0:
+		return string(first) == "{" && bytes.IndexByte(text, '\n') >= 0
+	case !isUnfinished(first):
 		return false
 	case scanValue(text) == nil, string(first) == "[":
 		return true

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"slices"
 
 	"github.com/logchute/logchute/plugins/sdk"
 )
@@ -46,7 +47,7 @@ func trimLine(line []byte) []byte {
 	if n := len(byteOrderMark); len(line) >= n && string(line[:n]) == byteOrderMark {
 		line = line[n:]
 	}
-	return line[:len(line):len(line)]
+	return slices.Clip(line)
 }
 
 func isBlank(text []byte) bool {
