@@ -24,11 +24,11 @@ func (b *buffer) resize(n int) {
 	b.data = b.data[:n]
 }
 
-// bufferPool holds a few idle buffers, which pass from one file's reader to the
-// next.
+// bufferPool holds idle buffers, which pass from one file's reader to the next.
+// It has room for all that one Ack is likely to cover.
 type bufferPool chan *buffer
 
-func newBufferPool() bufferPool { return make(bufferPool, 8) }
+func newBufferPool() bufferPool { return make(bufferPool, 32) }
 
 func (p bufferPool) get() *buffer {
 	select {

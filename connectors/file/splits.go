@@ -67,7 +67,9 @@ func (m match) outlasts(other match) bool {
 
 func (l *listing) glob(ctx context.Context, pattern string) error {
 	// A name such as "export [1].jsonl" also stands for itself.
-	l.add(pattern)
+	if _, err := os.Lstat(l.config.Path(pattern)); err == nil {
+		l.add(pattern)
+	}
 
 	// The pipeline's folder is never part of the glob, whatever its name holds.
 	base, rest := doublestar.SplitPattern(pattern)
@@ -92,8 +94,7 @@ func (l *listing) add(id string) {
 	name := l.config.Path(id)
 	info, err := os.Lstat(name)
 	if err != nil {
-		// A pattern that is not a real name is reported, if at all, by its folder.
-		if !isAbsent(err) && !strings.ContainsAny(id, "*?[{") {
+		if !isAbsent(err) {
 			l.addUnreadable(id)
 		}
 		return
