@@ -43,7 +43,7 @@ func (r *reader) Read(ctx context.Context) (sdk.SourceBatch, error) {
 	r.at.advance(used)
 	b.position = r.at.position().encode()
 	r.loans.add(b)
-	return sdk.SourceBatch{Records: b.records, Position: b.position}, nil
+	return sdk.SourceBatch{Records: b.records, Position: b.position, Progress: r.at.offset}, nil
 }
 
 func (r *reader) Ack(_ context.Context, position []byte) error {

@@ -115,7 +115,7 @@ func (l *listing) add(id string) {
 		resolved = resolve(name)
 	}
 	if other, listed := l.files[resolved]; info.Mode().IsRegular() && (!listed || m.outlasts(other)) {
-		m.Version = version(info)
+		m.Version, m.Size = version(info), info.Size()
 		l.files[resolved] = m
 	}
 }

@@ -130,3 +130,14 @@ func TestEachHopelessPatternIsBlamed(t *testing.T) {
 		}
 	}
 }
+
+func TestSizeAndProgressCountBytes(t *testing.T) {
+	f := follow(t, "a.jsonl", "1\n")
+	f.expect("1")
+	f.append("22\nhalf")
+	batch, err := f.open().Read(t.Context())
+	must(t, err)
+	if size := splitsOf(t, f.source)[0].Size; size != 9 || batch.Progress != 5 {
+		t.Errorf("got progress %d of %d", batch.Progress, size)
+	}
+}
