@@ -21,7 +21,7 @@ func (b *Builder) appendObject(n *node, at, slot uint32) {
 		step.token = i
 		member := *expected
 		if member == nil || member.key != string(data[t.keyStart:t.keyEnd]) || t.keyFlags != 0 {
-			if member = b.member(n, i); member == nil {
+			if member = c.member(n, i); member == nil {
 				continue
 			}
 			*expected = member
@@ -40,9 +40,12 @@ func (b *Builder) appendObject(n *node, at, slot uint32) {
 func (b *Builder) appendList(n *node, at uint32, buf *buffer) {
 	c := b.converter
 	tokens := c.row.record.tokens
-	step := c.row.enter(n)
-	for i, end := at+1, tokens[at].next; i < end; i = tokens[i].next {
-		if n.element != nil || tokens[i].kind != NullValue && c.infer(n, nil, "", i) != nil {
+	step, end := c.row.enter(n), tokens[at].next
+	if n.element == nil || !n.element.typed {
+		c.inferElement(n, at)
+	}
+	for i := at + 1; i < end; i = tokens[i].next {
+		if n.element != nil || tokens[i].kind != NullValue && c.infer(n, nil, nil, i) != nil {
 			b.appendValue(n.element, i, buf.places+step.index)
 		}
 		step.index++

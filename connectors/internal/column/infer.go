@@ -10,8 +10,8 @@ const (
 
 // member finds the node for an object's member, and adds it to the struct if it
 // is new. It returns nil if the value needs no column or has been rescued.
-func (b *Builder) member(parent *node, at uint32) *node {
-	c, record := b.converter, b.converter.row.record
+func (c *Converter) member(parent *node, at uint32) *node {
+	record := c.row.record
 	t := &record.tokens[at]
 	key := record.key(t)
 	if t.keyFlags&loneSurrogate == 0 {
@@ -22,16 +22,17 @@ func (b *Builder) member(parent *node, at uint32) *node {
 	if t.kind == NullValue {
 		return nil
 	}
-	if t.keyFlags&loneSurrogate != 0 || !validName(string(key)) {
+	if t.keyFlags&loneSurrogate != 0 || !validName(key) {
 		c.rescue(at, BadName, nil)
 		return nil
 	}
-	name := c.columnName(parent, string(key))
-	n := parent.byName[fold(name)]
+	var space [2][maxNameSize + 1]byte
+	name := c.appendName(space[0][:0], parent, key)
+	n := parent.byName[string(appendFolded(space[1][:0], name))]
 	switch {
 	case n == nil:
 		n = c.infer(parent, nil, name, at)
-	case n.name == name:
+	case n.name == string(name):
 	case !n.typed && !record.hollow(at):
 		n = c.infer(parent, n, name, at)
 	default:
@@ -47,23 +48,48 @@ func (b *Builder) member(parent *node, at uint32) *node {
 
 // infer makes a node for a value that is not null, in place of waiting if that
 // is not nil. Past a limit it rescues the value and returns nil.
-func (c *Converter) infer(parent, waiting *node, name string, at uint32) *node {
+func (c *Converter) infer(parent, waiting *node, name []byte, at uint32) *node {
 	t := Type{Kind: c.row.record.inferKind(at)}
-	switch {
-	case parent.depth == maxColumnDepth:
-		c.rescue(at, TooDeep, nil)
-	case c.columns >= maxColumns,
-		// A container with a value in it will be typed unless that value is
-		// rescued, so it gets more room.
-		t.Kind.nested() && c.waiting >= maxWaiting && (c.waiting >= 2*maxWaiting || c.row.record.hollow(at)):
-		c.rescue(at, TooManyColumns, nil)
-	case waiting != nil:
-		c.replace(waiting, name, t)
-		return waiting
-	default:
-		return c.newNode(parent, name, t)
+	if reason := c.limit(parent, t.Kind, at); reason != 0 {
+		c.rescue(at, reason, nil)
+		return nil
 	}
-	return nil
+	if waiting == nil {
+		return c.newNode(parent, string(name), t)
+	}
+	c.replace(waiting, string(name), t)
+	return waiting
+}
+
+// limit returns the limit, if any, that forbids a node for a value.
+func (c *Converter) limit(parent *node, kind Kind, at uint32) Reason {
+	switch {
+	case kind.nested() && parent.depth+1 == maxColumnDepth:
+		return TooDeep
+	case c.columns >= maxColumns:
+		return TooManyColumns
+	case kind.nested() && c.waiting >= maxWaiting && (c.waiting >= 2*maxWaiting || c.row.record.hollow(at)):
+		// A container with a value in it gets more room: it waits only if that
+		// value is rescued.
+		return TooManyColumns
+	}
+	return 0
+}
+
+// inferElement lets the first element that is not hollow choose a list's type,
+// so that the empty ones before it are rescued rather than overruled.
+func (c *Converter) inferElement(list *node, at uint32) {
+	record := c.row.record
+	for i := at + 1; i < record.tokens[at].next; i = record.tokens[i].next {
+		if record.hollow(i) {
+			continue
+		}
+		kind := record.inferKind(i)
+		if c.limit(list, kind, i) == 0 && (list.element == nil || list.element.kind != kind) {
+			c.infer(list, list.element, nil, i)
+		}
+		return
+	}
 }
 
 func (r *Record) inferKind(at uint32) Kind {
@@ -95,12 +121,7 @@ func (b *Builder) misfit(n *node, at, slot uint32) {
 		c.rescue(at, Misfit, n)
 		return
 	}
-	key, seen := n.key, n.seen
-	if c.infer(n.parent, n, n.name, at) == nil {
-		return
+	if c.infer(n.parent, n, []byte(n.name), at) != nil {
+		b.appendValue(n, at, slot)
 	}
-	if n.key, n.seen = key, seen; n.parent.kind == Struct {
-		n.parent.byKey[key] = n
-	}
-	b.appendValue(n, at, slot)
 }

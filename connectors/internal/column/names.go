@@ -1,9 +1,10 @@
 package column
 
 import (
+	"bytes"
 	"slices"
-	"strings"
 	"unicode"
+	"unicode/utf8"
 
 	"github.com/logchute/logchute/plugins/sdk"
 )
@@ -18,12 +19,20 @@ const (
 )
 
 // validName reports whether readers can be relied on to keep a column's name.
-func validName(name string) bool {
-	return name != "" && len(name) <= maxNameSize && !strings.ContainsFunc(name, unicode.IsControl)
+func validName(name []byte) bool {
+	return len(name) > 0 && len(name) <= maxNameSize && !bytes.ContainsFunc(name, unicode.IsControl)
 }
 
 // fold returns the form under which Hive, Spark and DuckDB look a name up.
-func fold(name string) string { return strings.ToLower(name) }
+func fold(name string) string { return string(appendFolded(nil, []byte(name))) }
+
+func appendFolded(dst, name []byte) []byte {
+	for len(name) > 0 {
+		c, size := utf8.DecodeRune(name)
+		dst, name = utf8.AppendRune(dst, unicode.ToLower(c)), name[size:]
+	}
+	return dst
+}
 
 // joinPath extends the text of a path by a name.
 func joinPath(parent, name string) string {
@@ -38,18 +47,19 @@ func joinPath(parent, name string) string {
 // top level.
 type reservedNames []string
 
-// columnName returns the name under which a top-level field lands. A reserved
+// suffix returns what a top-level field's name gains as a column's. A reserved
 // name gains an underscore, and so does one that is a reserved name followed by
 // underscores. Thus no two fields meet in a column, and every task gives a
 // field the same name whatever else it has seen.
-func (r reservedNames) columnName(key string) string {
-	folded := fold(key)
+func (r reservedNames) suffix(key []byte) string {
+	var space [maxNameSize]byte
+	folded := appendFolded(space[:0], key)
 	for _, name := range r {
-		if rest, ok := strings.CutPrefix(folded, name); ok && strings.Trim(rest, "_") == "" {
-			return key + "_"
+		if len(folded) >= len(name) && string(folded[:len(name)]) == name && len(bytes.Trim(folded[len(name):], "_")) == 0 {
+			return "_"
 		}
 	}
-	return key
+	return ""
 }
 
 func (r reservedNames) has(name string) bool { return slices.Contains(r, fold(name)) }

@@ -72,14 +72,17 @@ func (c *Converter) newNode(parent *node, name string, t Type) *node {
 // replace gives a waiting node another type, and perhaps another case of its
 // name. The new id orphans the empty values that builders hold for it.
 func (c *Converter) replace(n *node, name string, t Type) {
-	delete(n.parent.byKey, n.key)
-	for _, sibling := range n.parent.byKey {
-		if sibling.next == n {
-			sibling.next = nil
-		}
+	old := *n
+	if c.initNode(n, n.parent, name, t); name == old.name {
+		n.key, n.seen = old.key, old.seen
+		return
 	}
+	// Until a record has the new name, no guess may lead to the node.
+	delete(n.parent.byKey, old.key)
 	n.parent.first = nil
-	c.initNode(n, n.parent, name, t)
+	for _, sibling := range n.parent.byKey {
+		sibling.next = nil
+	}
 }
 
 func (c *Converter) initNode(n, parent *node, name string, t Type) {
@@ -122,14 +125,16 @@ func (c *Converter) isAt(n *node, path sdk.FieldPath) bool {
 		return len(path) == 0 && n.parent == nil
 	}
 	last := len(path) - 1
-	return n.parent.kind == Struct && n.name == c.columnName(n.parent, path[last]) && c.isAt(n.parent, path[:last])
+	name := c.appendName(nil, n.parent, []byte(path[last]))
+	return n.parent.kind == Struct && n.name == string(name) && c.isAt(n.parent, path[:last])
 }
 
-func (c *Converter) columnName(parent *node, key string) string {
-	if parent == c.root {
-		return c.reserved.columnName(key)
+// appendName appends the name under which a member of parent lands.
+func (c *Converter) appendName(dst []byte, parent *node, key []byte) []byte {
+	if dst = append(dst, key...); parent == c.root {
+		dst = append(dst, c.reserved.suffix(key)...)
 	}
-	return key
+	return dst
 }
 
 func (c *Converter) newID() int {

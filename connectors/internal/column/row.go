@@ -124,11 +124,9 @@ func (c *Converter) appendMember(path []byte, s step) []byte {
 	mark := len(record.text)
 	name := record.key(t)
 	record.text = record.text[:mark] // The name is needed only here.
-	if s.container == c.root {
-		if n := c.root.byKey[string(name)]; n == nil || n.kind != inFolder {
-			c.row.bytes = append(c.row.bytes[:0], c.reserved.columnName(string(name))...)
-			name = c.row.bytes
-		}
+	if n := s.container.byKey[string(name)]; n == nil || n.kind != inFolder {
+		c.row.bytes = c.appendName(c.row.bytes[:0], s.container, name)
+		name = c.row.bytes
 	}
 	if !isIdentifier(name) {
 		return append(appendEscaped(append(path, `["`...), name), `"]`...)

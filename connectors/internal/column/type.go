@@ -114,7 +114,7 @@ func (t Type) check(depth int) error {
 		return t.Element.check(depth + 1)
 	}
 	for _, f := range t.Fields {
-		if !validName(f.Name) {
+		if !validName([]byte(f.Name)) {
 			return fmt.Errorf("%q cannot name a column: %s", f.Name, nameRule)
 		}
 		if err := f.check(depth + 1); err != nil {
