@@ -1,0 +1,143 @@
+// Package ledger owns the record of what a table holds: a numbered sequence of
+// entries, each of which can be created only once. It decides who may write,
+// what has landed, and what may be deleted. docs/ledger.md gives the protocol
+// and the reasons for it.
+//
+// It reaches storage only through package store, and never looks inside a data
+// file.
+package ledger
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/logchute/logchute/connectors/internal/column"
+	"github.com/logchute/logchute/connectors/internal/lake/store"
+	"github.com/logchute/logchute/plugins/sdk"
+)
+
+// Number is an entry's place in the ledger, from 1. A writer's id is the number
+// of its claim.
+type Number int64
+
+// entry is one step of the ledger. Exactly one of its kinds is set.
+type entry struct {
+	Number Number `json:"number"`
+	// Token is random. By it an author that lost the store's reply can tell its
+	// own entry from a rival's.
+	Token string `json:"token"`
+	// Time is for people. No decision rests on a clock.
+	Time   time.Time `json:"time"`
+	Claim  *claim    `json:"claim,omitempty"`
+	Commit *Commit   `json:"commit,omitempty"`
+}
+
+// claim starts a writer, and ends every writer that has one of its partitions.
+type claim struct {
+	// Owner is set by the first claim, and by one that adopts the table.
+	Owner *Owner `json:"owner,omitempty"`
+	// Layout is set by the first claim.
+	Layout     *Layout     `json:"layout,omitempty"`
+	Partitions []Partition `json:"partitions"`
+	// Start gives partitions that are new to the ledger their first position.
+	Start map[Partition]Position `json:"start,omitempty"`
+}
+
+// Commit moves partitions on, and names the files that hold their records.
+type Commit struct {
+	// Writer is set by [Writer.Commit].
+	Writer Number `json:"writer"`
+	// Schema holds the columns that the commit adds.
+	Schema column.Schema `json:"schema,omitempty"`
+	// PartitionTypes lists, for each partition column that comes from a field,
+	// the types of its values. Folder names do not keep them.
+	PartitionTypes map[string][]string `json:"partition_types,omitempty"`
+	Ranges         []Range             `json:"ranges"`
+	Files          []File              `json:"files,omitempty"`
+}
+
+// Range is the stretch [From, To) of one partition, and what became of its
+// records. The counts can add up to less than the offsets span.
+type Range struct {
+	Partition Partition `json:"partition"`
+	From      Position  `json:"from"`
+	To        Position  `json:"to"`
+	// Gap, when set, says why the range was passed over instead of read.
+	Gap        string `json:"gap,omitempty"`
+	Landed     int64  `json:"landed,omitempty"`
+	Dead       int64  `json:"dead,omitempty"`
+	Tombstones int64  `json:"tombstones,omitempty"`
+}
+
+// File is a data file.
+type File struct {
+	Path   string       `json:"path"`
+	Staged store.Handle `json:"staged"`
+	Bytes  int64        `json:"bytes"`
+	Rows   int64        `json:"rows"`
+}
+
+// Owner says whose offsets a table holds.
+type Owner struct {
+	Cluster string `json:"cluster"`
+	Group   string `json:"group"`
+}
+
+func (o Owner) String() string { return fmt.Sprintf("group %s of cluster %s", o.Group, o.Cluster) }
+
+// Layout is what every file of a table must have in common for readers to take
+// them as one table.
+type Layout struct {
+	Format string `json:"format"`
+	// By and Zone are empty unless the table is partitioned by time.
+	By     string   `json:"by,omitempty"`
+	Zone   string   `json:"zone,omitempty"`
+	Fields []string `json:"fields,omitempty"`
+}
+
+func (l Layout) equal(m Layout) bool {
+	return l.Format == m.Format && l.By == m.By && l.Zone == m.Zone && slices.Equal(l.Fields, m.Fields)
+}
+
+func (l Layout) String() string {
+	var keys []string
+	if l.By != "" {
+		keys = append(keys, "by: "+l.By, "zone: "+l.Zone)
+	}
+	if len(l.Fields) > 0 {
+		keys = append(keys, "fields: ["+strings.Join(l.Fields, ", ")+"]")
+	}
+	if keys == nil {
+		return l.Format + " with no partition"
+	}
+	return l.Format + " with partition {" + strings.Join(keys, ", ") + "}"
+}
+
+// Position is an [sdk.Position] as it is stored.
+type Position struct {
+	TopicID sdk.TopicID     `json:"topic_id"`
+	Offset  sdk.Offset      `json:"offset"`
+	Epoch   sdk.LeaderEpoch `json:"epoch"`
+}
+
+// Partition is an [sdk.Partition] as it is stored: "topic/index".
+type Partition sdk.Partition
+
+func (p Partition) String() string { return sdk.Partition(p).String() }
+
+// MarshalText implements encoding.TextMarshaler.
+func (p Partition) MarshalText() ([]byte, error) { return []byte(p.String()), nil }
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (p *Partition) UnmarshalText(text []byte) error {
+	topic, digits, _ := strings.Cut(string(text), "/")
+	index, err := strconv.ParseInt(digits, 10, 32)
+	if err != nil {
+		return fmt.Errorf("%q is not a partition", text)
+	}
+	*p = Partition{Topic: topic, Index: int32(index)}
+	return nil
+}

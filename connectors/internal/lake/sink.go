@@ -1,0 +1,120 @@
+// Package lake lands records exactly once in a table: a folder of
+// Hive-partitioned Parquet files, with a ledger beside them. It is the whole of
+// a table sink but for the store, which each connector supplies.
+//
+// The package itself owns the options, and what a task holds between commits.
+// Its parts are [partition], which names folders, [ledger], which decides what
+// has landed, and [store], which keeps the bytes. Beyond those it imports only
+// column, parquetfile and plugins/sdk.
+package lake
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+
+	"github.com/logchute/logchute/connectors/internal/column"
+	"github.com/logchute/logchute/connectors/internal/lake/ledger"
+	"github.com/logchute/logchute/connectors/internal/lake/partition"
+	"github.com/logchute/logchute/connectors/internal/lake/store"
+	"github.com/logchute/logchute/plugins/sdk"
+)
+
+const (
+	// tailEntries trades the entries that start-up reads against the number of
+	// history files.
+	tailEntries = 32
+	// maxWarnings bounds what ever-changing field names can put in the log.
+	maxWarnings = 1024
+)
+
+// Table says where a sink writes.
+type Table struct {
+	// Location is a path or URL that holds no secret.
+	Location string
+	// Open returns a connection for one task.
+	Open func(context.Context) (store.Store, error)
+}
+
+// Sink is an [sdk.Sink] whose writers are [sdk.ExactlyOnceWriter]s.
+type Sink struct {
+	table       Table
+	scheme      *partition.Scheme
+	columns     column.Config
+	adopt       bool
+	tailEntries int
+
+	mu     sync.Mutex
+	warned map[string]bool
+}
+
+// Location implements [sdk.Locator].
+func (s *Sink) Location() string { return s.table.Location }
+
+// Open implements [sdk.Sink].
+func (s *Sink) Open(ctx context.Context, task sdk.SinkTask) (sdk.Writer, error) {
+	connection, err := s.table.Open(ctx)
+	if err != nil {
+		return nil, s.blame(err)
+	}
+	w, err := s.claim(ctx, connection, task)
+	if err != nil {
+		return nil, s.blame(errors.Join(err, connection.Close()))
+	}
+	return w, nil
+}
+
+func (s *Sink) claim(ctx context.Context, connection store.Store, task sdk.SinkTask) (*writer, error) {
+	claim, err := ledger.Claim(ctx, connection, ledger.Request{Task: task, Layout: s.layout(), Adopt: s.adopt, TailEntries: s.tailEntries})
+	if err != nil {
+		return nil, err
+	}
+	config := s.columns
+	config.Committed = claim.Schema()
+	config.OnRescue = func(r column.Rescue) {
+		s.warnOnce(task.Log, "column "+r.Column, "values are landing in "+column.RescuedColumn,
+			"column", r.Column, "cause", r.Cause(), "fix", r.Fix())
+	}
+	converter, err := column.NewConverter(config)
+	if err != nil {
+		return nil, sdk.Permanent(err)
+	}
+	router := s.scheme.NewRouter(func(cause, fix string) {
+		s.warnOnce(task.Log, "time "+cause, "records are landing in the default partition", "cause", cause, "fix", fix)
+	})
+	w := &writer{
+		sink: s, log: task.Log, store: connection, ledger: claim, converter: converter, router: router,
+		resume: map[sdk.Partition]sdk.Position{},
+		ranges: map[sdk.Partition]*ledger.Range{},
+		files:  newFileSet(converter, router, task),
+	}
+	for _, p := range task.Partitions {
+		w.resume[p] = claim.Position(p)
+	}
+	return w, nil
+}
+
+// layout leaves out partition.time and partition.unit. They change no folder's
+// form, and correcting them is the cure for records in the default partition.
+func (s *Sink) layout() ledger.Layout {
+	layout := ledger.Layout{Format: "parquet", By: s.scheme.By, Zone: s.scheme.Zone}
+	for _, field := range s.scheme.Fields {
+		layout.Fields = append(layout.Fields, field.String())
+	}
+	return layout
+}
+
+// warnOnce logs one warning for each subject, however many tasks meet it and
+// however often they are opened again.
+func (s *Sink) warnOnce(log *slog.Logger, subject, message string, args ...any) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !s.warned[subject] && len(s.warned) < maxWarnings {
+		s.warned[subject] = true
+		log.Warn(message, args...)
+	}
+}
+
+func (s *Sink) blame(err error) error { return fmt.Errorf("table %s: %w", s.table.Location, err) }
