@@ -19,8 +19,8 @@ func (b *Builder) appendObject(n *node, at, slot uint32) {
 	for i, end := at+1, tokens[at].next; i < end; i = tokens[i].next {
 		t := &tokens[i]
 		step.token = i
-		member := *expected
-		if member == nil || member.key != string(data[t.keyStart:t.keyEnd]) || t.keyFlags != 0 {
+		member, key := *expected, data[t.keyStart:]
+		if member == nil || len(key) < maxPatternSize || !member.spelling.starts((*[maxPatternSize]byte)(key)) {
 			if member = c.member(n, i); member == nil {
 				continue
 			}
@@ -32,7 +32,7 @@ func (b *Builder) appendObject(n *node, at, slot uint32) {
 			continue
 		}
 		member.seen = serial
-		b.appendValue(member, i, slot)
+		b.appendValue(member, t, i, slot)
 	}
 	c.row.leave()
 }
@@ -46,7 +46,7 @@ func (b *Builder) appendList(n *node, at uint32, buf *buffer) {
 	}
 	for i := at + 1; i < end; i = tokens[i].next {
 		if n.element != nil || tokens[i].kind != NullValue && c.infer(n, nil, nil, i) != nil {
-			b.appendValue(n.element, i, buf.places+step.index)
+			b.appendValue(n.element, &tokens[i], i, buf.places+step.index)
 		}
 		step.index++
 	}
@@ -69,7 +69,7 @@ func (b *Builder) appendMap(n *node, at uint32, buf *buffer) {
 			c.rescue(i, DuplicateKey, nil)
 		default:
 			keys.values.AddBytes(key)
-			b.appendValue(n.element, i, buf.places+length)
+			b.appendValue(n.element, t, i, buf.places+length)
 			length++
 		}
 	}
@@ -77,9 +77,7 @@ func (b *Builder) appendMap(n *node, at uint32, buf *buffer) {
 	c.row.leave()
 }
 
-func (b *Builder) appendValue(n *node, at, slot uint32) {
-	record := b.converter.row.record
-	t := &record.tokens[at]
+func (b *Builder) appendValue(n *node, t *token, at, slot uint32) {
 	if t.kind == NullValue {
 		return
 	}
@@ -87,7 +85,10 @@ func (b *Builder) appendValue(n *node, at, slot uint32) {
 		b.converter.leaveOut(n, at)
 		return
 	}
-	buf := b.buffer(n)
+	record, buf := b.converter.row.record, b.existing(n)
+	if buf == nil {
+		buf = b.buffer(n)
+	}
 	switch {
 	case n.kind == String && t.kind == StringValue && t.flags&loneSurrogate == 0:
 		buf.values.AddBytes(record.contents(t))

@@ -120,14 +120,18 @@ func (b *Builder) Seal() error {
 	return nil
 }
 
-func (b *Builder) buffer(n *node) *buffer {
-	if n.id < len(b.buffers) && b.buffers[n.id] != nil {
+// existing returns the buffer of n, or nil. Unlike buffer, it is inlined.
+func (b *Builder) existing(n *node) *buffer {
+	if uint(n.id) < uint(len(b.buffers)) {
 		return b.buffers[n.id]
 	}
-	return b.newBuffer(n)
+	return nil
 }
 
-func (b *Builder) newBuffer(n *node) *buffer {
+func (b *Builder) buffer(n *node) *buffer {
+	if buf := b.existing(n); buf != nil {
+		return buf
+	}
 	if n.id >= len(b.buffers) {
 		b.buffers = append(b.buffers, make([]*buffer, b.converter.ids+1-len(b.buffers))...)
 	}

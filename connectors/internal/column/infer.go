@@ -15,14 +15,19 @@ func (c *Converter) member(parent *node, at uint32) *node {
 	t := &record.tokens[at]
 	key := record.key(t)
 	if t.keyFlags&loneSurrogate == 0 {
-		if n := parent.byKey[string(key)]; n != nil {
+		if n := parent.byKey.find(key); n != nil {
 			return n
 		}
 	}
 	if t.kind == NullValue {
 		return nil
 	}
-	if t.keyFlags&loneSurrogate != 0 || !validName(key) {
+	return c.newMember(parent, at, key)
+}
+
+func (c *Converter) newMember(parent *node, at uint32, key []byte) *node {
+	record := c.row.record
+	if record.tokens[at].keyFlags&loneSurrogate != 0 || !validName(key) {
 		c.rescue(at, BadName, nil)
 		return nil
 	}
@@ -40,8 +45,7 @@ func (c *Converter) member(parent *node, at uint32) *node {
 		return nil
 	}
 	if n != nil {
-		n.key = string(key)
-		parent.byKey[n.key] = n
+		parent.addKey(n, key)
 	}
 	return n
 }
@@ -122,6 +126,6 @@ func (b *Builder) misfit(n *node, at, slot uint32) {
 		return
 	}
 	if c.infer(n.parent, n, []byte(n.name), at) != nil {
-		b.appendValue(n, at, slot)
+		b.appendValue(n, &c.row.record.tokens[at], at, slot)
 	}
 }

@@ -22,6 +22,8 @@ type node struct {
 	id int
 	// key is the field's name in records, once one has had it.
 	key string
+	// spelling is the key and its closing quote, as most records write them.
+	spelling pattern
 	// next is the member that last followed this one, and first is the member
 	// that this struct last began with. Records mostly repeat their order, so
 	// these guesses spare most look-ups.
@@ -50,7 +52,7 @@ type node struct {
 
 	members []*node          // of a Struct
 	byName  map[string]*node // members by folded name
-	byKey   map[string]*node // members and partition fields by key
+	byKey   keyTable         // members and partition fields by key
 	element *node            // of a List, once it is known, or of a Map
 	keys    *node            // of a Map
 	path    sdk.FieldPath    // of a partition field
@@ -74,15 +76,12 @@ func (c *Converter) newNode(parent *node, name string, t Type) *node {
 func (c *Converter) replace(n *node, name string, t Type) {
 	old := *n
 	if c.initNode(n, n.parent, name, t); name == old.name {
-		n.key, n.seen = old.key, old.seen
+		n.key, n.spelling, n.seen = old.key, old.spelling, old.seen
 		return
 	}
 	// Until a record has the new name, no guess may lead to the node.
-	delete(n.parent.byKey, old.key)
+	n.parent.byKey.remove(n)
 	n.parent.first = nil
-	for _, sibling := range n.parent.byKey {
-		sibling.next = nil
-	}
 }
 
 func (c *Converter) initNode(n, parent *node, name string, t Type) {
@@ -111,12 +110,18 @@ func (c *Converter) initNode(n, parent *node, name string, t Type) {
 }
 
 func (c *Converter) initStruct(n *node) {
-	n.byName, n.byKey = map[string]*node{}, map[string]*node{}
+	n.byName = map[string]*node{}
 	for _, path := range c.config.PartitionFields {
 		if last := len(path) - 1; last >= 0 && c.isAt(n, path[:last]) {
-			n.byKey[path[last]] = &node{kind: inFolder, key: path[last], path: path}
+			n.addKey(&node{kind: inFolder, path: path}, []byte(path[last]))
 		}
 	}
+}
+
+// addKey makes key lead to a member of n.
+func (n *node) addKey(member *node, key []byte) {
+	member.key, member.spelling = string(key), newPattern(append(appendEscaped(nil, key), '"'))
+	n.byKey.add(member)
 }
 
 // isAt reports whether n holds the object at a path of records.

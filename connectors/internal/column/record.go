@@ -28,6 +28,8 @@ type Record struct {
 	// text holds the strings that had to be unescaped.
 	text []byte
 	err  *SyntaxError
+
+	guesses guesses
 }
 
 // token locates one value in the record, with its key if it is in an object.

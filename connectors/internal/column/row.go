@@ -124,7 +124,7 @@ func (c *Converter) appendMember(path []byte, s step) []byte {
 	mark := len(record.text)
 	name := record.key(t)
 	record.text = record.text[:mark] // The name is needed only here.
-	if n := s.container.byKey[string(name)]; n == nil || n.kind != inFolder {
+	if n := s.container.byKey.find(name); n == nil || n.kind != inFolder {
 		c.row.bytes = c.appendName(c.row.bytes[:0], s.container, name)
 		name = c.row.bytes
 	}

@@ -126,10 +126,11 @@ func (b *Builder) encodeChildren(group *rowGroup, parent *node, levels parquetfi
 	}
 	s := &b.converter.scratch
 	for _, n := range children {
-		if n.id >= len(b.buffers) || b.buffers[n.id] == nil || b.buffers[n.id].filled == 0 {
+		buf := b.existing(n)
+		if buf == nil || buf.filled == 0 {
 			continue
 		}
-		own := b.buffers[n.id].appendLevels(s.levels[n.depth][:0], n, levels)
+		own := buf.appendLevels(s.levels[n.depth][:0], n, levels)
 		s.levels[n.depth] = own
 		encode := b.encodeLeaf
 		if n.kind.nested() {

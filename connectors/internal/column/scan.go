@@ -29,10 +29,11 @@ func (e *SyntaxError) Error() string {
 // Parse reads data, which must be exactly one JSON value (RFC 8259), and which
 // must not change while the record is in use. The error is a *SyntaxError.
 func (r *Record) Parse(data []byte) error {
+	r.guesses.startRecord()
 	r.data, r.tokens, r.text, r.err = data, r.tokens[:0], r.text[:0], nil
 	if len(data) > maxRecordSize {
 		r.fail(maxRecordSize, "the record is larger than 256 MiB")
-	} else if i := r.scanValue(r.newToken(), skipSpace(data, 0), 0); i != failed {
+	} else if i := r.scanValue(r.newToken(), 0, 0, 0); i != failed {
 		if i = skipSpace(data, i); i == len(data) {
 			return nil
 		}
@@ -48,10 +49,11 @@ func (r *Record) newToken() *token {
 	return &r.tokens[len(r.tokens)-1]
 }
 
-// scanValue reads the value at offset i into t, which is the newest token.
-func (r *Record) scanValue(t *token, i, depth int) int {
+// scanValue reads the value at offset i, or after spaces there, into t, which
+// is the newest token. If it has members, guess indexes the first one's lead.
+func (r *Record) scanValue(t *token, i, depth int, guess uint8) int {
 	data := r.data
-	if i >= len(data) {
+	if i = skipSpace(data, i); i >= len(data) {
 		return r.expected(i, "a value")
 	}
 	t.start, t.next = uint32(i), uint32(len(r.tokens))
@@ -77,10 +79,10 @@ func (r *Record) scanValue(t *token, i, depth int) int {
 		self := len(r.tokens) - 1
 		if c == '{' {
 			t.kind = ObjectValue
-			i = r.scanObject(i+1, depth+1)
+			i = r.scanObject(i, depth+1, guess)
 		} else {
 			t.kind = ArrayValue
-			i = r.scanArray(i+1, depth+1)
+			i = r.scanArray(i+1, depth+1, guess)
 		}
 		t = &r.tokens[self]
 		t.next = uint32(len(r.tokens))
@@ -91,50 +93,72 @@ func (r *Record) scanValue(t *token, i, depth int) int {
 	return i
 }
 
-func (r *Record) scanObject(i, depth int) int {
+// scanObject reads an object from its opening brace.
+func (r *Record) scanObject(i, depth int, guess uint8) int {
 	data := r.data
-	if i = skipSpace(data, i); at(data, i, '}') {
-		return i + 1
+	if end := skipSpace(data, i+1); at(data, end, '}') {
+		return end + 1
 	}
 	for {
-		if !at(data, i, '"') {
-			return r.expected(i, "a key in double quotes")
-		}
-		t := r.newToken()
-		t.keyStart = uint32(i + 1)
-		if i, t.keyFlags = r.scanString(i + 1); i == failed {
+		// Here i is at the brace or at a comma, and a lead starts with either.
+		t, l := r.newToken(), &r.guesses.leads[guess]
+		if r.guesses.pause == 0 && len(data)-i >= maxPatternSize && l.starts((*[maxPatternSize]byte)(data[i:])) {
+			r.guesses.score++
+			t.keyStart, t.keyEnd = uint32(i)+uint32(l.keyStart), uint32(i)+uint32(l.keyEnd)
+			i += int(l.size)
+		} else if i = r.scanLead(t, i, l); i == failed {
 			return failed
 		}
-		t.keyEnd = uint32(i - 1)
-		if i = skipSpace(data, i); !at(data, i, ':') {
-			return r.expected(i, "':'")
-		}
-		if i = r.scanValue(t, skipSpace(data, i+1), depth); i == failed {
+		guess = l.next
+		if i = r.scanValue(t, i, depth, ^guess); i == failed {
 			return failed
 		}
-		switch i = skipSpace(data, i); {
-		case at(data, i, ','):
-			i = skipSpace(data, i+1)
-		case at(data, i, '}'):
+		if at(data, i, ',') {
+			continue
+		}
+		if i = skipSpace(data, i); at(data, i, '}') {
 			return i + 1
-		default:
+		}
+		if !at(data, i, ',') {
 			return r.expected(i, "',' or '}'")
 		}
 	}
 }
 
-func (r *Record) scanArray(i, depth int) int {
+// scanLead reads from a brace or comma to the next value, and has l remember it.
+func (r *Record) scanLead(t *token, start int, l *lead) int {
+	data := r.data
+	i := skipSpace(data, start+1)
+	if !at(data, i, '"') {
+		return r.expected(i, "a key in double quotes")
+	}
+	t.keyStart = uint32(i + 1)
+	if i, t.keyFlags = r.scanString(i + 1); i == failed {
+		return failed
+	}
+	t.keyEnd = uint32(i - 1)
+	if i = skipSpace(data, i); !at(data, i, ':') {
+		return r.expected(i, "':'")
+	}
+	if i = skipSpace(data, i+1); r.guesses.pause == 0 {
+		r.guesses.score--
+		l.learn(data, start, i, t)
+	}
+	return i
+}
+
+func (r *Record) scanArray(i, depth int, guess uint8) int {
 	data := r.data
 	if i = skipSpace(data, i); at(data, i, ']') {
 		return i + 1
 	}
 	for {
-		if i = r.scanValue(r.newToken(), i, depth); i == failed {
+		if i = r.scanValue(r.newToken(), i, depth, guess); i == failed {
 			return failed
 		}
 		switch i = skipSpace(data, i); {
 		case at(data, i, ','):
-			i = skipSpace(data, i+1)
+			i++
 		case at(data, i, ']'):
 			return i + 1
 		default:

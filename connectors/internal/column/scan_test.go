@@ -6,6 +6,8 @@ import (
 	"errors"
 	"io"
 	"math"
+	"reflect"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -167,5 +169,43 @@ func TestTimestampsAgreeWithPackageTime(t *testing.T) {
 		if _, ok := ParseTimestamp([]byte(text)); ok {
 			t.Errorf("%q is taken for a timestamp", text)
 		}
+	}
+}
+
+// The scanner's guesses come from earlier records, and must never change what
+// it makes of a later one.
+func TestEarlierRecordsDoNotAffectParsing(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		var used Record
+		original := events(1, rapid.SampledFrom([]layout{compact, shuffled, nested}).Draw(t, "layout"))[0]
+		for range 50 {
+			must(t, used.Parse([]byte(original)))
+		}
+		for range 20 {
+			record := []byte(original)
+			place := rapid.IntRange(0, len(record)-1).Draw(t, "place")
+			record[place] = rapid.SampledFrom([]byte("{}[],:\" \\x1\x00\xff")).Draw(t, "byte")
+			var fresh Record
+			used.guesses.pause, used.guesses.score = 0, 0
+			if got, want := used.Parse(record), fresh.Parse(record); !reflect.DeepEqual(got, want) || !slices.Equal(used.tokens, fresh.tokens) {
+				t.Fatalf("%s: %v, %v; want %v, %v", record, got, used.tokens, want, fresh.tokens)
+			}
+		}
+	})
+}
+
+func TestRepeatedKeysAreGuessed(t *testing.T) {
+	var r Record
+	right, wrong := 0, 0
+	for _, record := range events(500, nested) {
+		must(t, r.Parse([]byte(record)))
+		if r.guesses.score > len(r.tokens)/2 {
+			right++
+		} else {
+			wrong++
+		}
+	}
+	if wrong > right/5 {
+		t.Errorf("guesses were mostly right in %d records, and not in %d", right, wrong)
 	}
 }

@@ -12,6 +12,11 @@ import (
 // to show that values repeat.
 const trialSize = 1 << 14
 
+const (
+	cachedSize = 1 << 10 // distinct strings that are likely to stay in cache
+	batchSize  = 64
+)
+
 // pays reports whether a dictionary and its indices are clearly smaller than
 // the values written out.
 func pays(dictionaryBytes, distinct, count, plainBytes int) bool {
@@ -33,6 +38,11 @@ type byteArrays struct {
 	indices  []uint32
 	table    []slot // open addressing, at most half full
 	seed     maphash.Seed
+
+	// A dictionary too large for the cache looks values up in batches. Until
+	// then they are at the end of data, and their hashes at the end of indices.
+	pending, pendingStart int
+	touched               byte // keeps the compiler from dropping loads
 }
 
 type slot struct {
@@ -43,7 +53,7 @@ type slot struct {
 const slotSize = 12
 
 func (a *byteArrays) add(value []byte) {
-	if !a.plain && 2*a.distinct >= len(a.table) {
+	if !a.plain && a.pending == 0 && 2*a.distinct >= len(a.table) {
 		a.makeRoom()
 	}
 	a.count++
@@ -52,19 +62,60 @@ func (a *byteArrays) add(value []byte) {
 		a.store(value)
 		return
 	}
-	hash, mask := uint32(maphash.Bytes(a.seed, value)), uint32(len(a.table)-1)
-	for i := hash; ; i++ {
-		s := &a.table[i&mask]
-		if s.start == 0 {
-			*s = slot{hash, uint32(a.distinct), uint32(len(a.data) + 4)}
-			a.distinct++
+	hash := uint32(maphash.Bytes(a.seed, value))
+	if a.distinct < cachedSize {
+		index, isNew := a.find(value, hash, len(a.data))
+		if a.indices = push(a.indices, index); isNew {
 			a.store(value)
-		} else if s.hash != hash || !bytes.Equal(value, firstArray(a.data[s.start-4:])) {
-			continue
 		}
-		a.indices = push(a.indices, s.index)
 		return
 	}
+	if a.pending == 0 {
+		a.pendingStart = len(a.data)
+	}
+	a.store(value)
+	a.indices = push(a.indices, hash)
+	if a.pending++; a.pending == batchSize {
+		a.settle()
+	}
+}
+
+// find returns the index of a value. If the value is new, the caller must put
+// it in data at the offset free.
+func (a *byteArrays) find(value []byte, hash uint32, free int) (index uint32, isNew bool) {
+	for i, mask := hash, uint32(len(a.table)-1); ; i++ {
+		s := &a.table[i&mask]
+		if s.start == 0 {
+			*s = slot{hash, uint32(a.distinct), uint32(free + 4)}
+			a.distinct++
+			return s.index, true
+		}
+		if s.hash == hash && bytes.Equal(value, firstArray(a.data[s.start-4:])) {
+			return s.index, false
+		}
+	}
+}
+
+// settle looks the pending values up, and keeps only the new ones in data.
+func (a *byteArrays) settle() {
+	if a.pending == 0 {
+		return
+	}
+	hashes := a.indices[len(a.indices)-a.pending:]
+	// These loads do not depend on each other, so their cache misses overlap.
+	for _, hash := range hashes {
+		a.touched += a.data[a.table[hash&uint32(len(a.table)-1)].start]
+	}
+	rest, free := a.data[a.pendingStart:], a.pendingStart
+	for i, hash := range hashes {
+		value := firstArray(rest)
+		index, isNew := a.find(value, hash, free)
+		if hashes[i] = index; isNew {
+			free += copy(a.data[free:], rest[:4+len(value)])
+		}
+		rest = rest[4+len(value):]
+	}
+	a.data, a.pending = a.data[:free], 0
 }
 
 func (a *byteArrays) store(value []byte) {

@@ -98,6 +98,7 @@ func (e *Encoder) encodeWords(column Column, levels Levels, words []uint64, size
 }
 
 func (e *Encoder) encodeArrays(column Column, levels Levels, a *byteArrays) {
+	a.settle()
 	e.chunk.bounds = arrayBounds(a.data, column.Kind)
 	if !a.plain {
 		if pays(len(a.data), a.distinct, a.count, a.plainBytes) {

@@ -24,7 +24,9 @@ func appendRun(dst []byte, value uint32, count, width int) []byte {
 }
 
 func appendPacked(dst []byte, values []uint32, width int) []byte {
-	for part := range slices.Chunk(values, maxPacked) {
+	for len(values) > 0 {
+		part := values[:min(len(values), maxPacked)]
+		values = values[len(part):]
 		groups := (len(part) + groupSize - 1) / groupSize
 		dst = append(dst, byte(groups<<1|1))
 		start, size := len(dst), groups*width
@@ -95,7 +97,9 @@ func (e *levelEncoder) append(dst []byte, page Levels, maxLevel uint8, level fun
 		for ; i < len(page) && level(page[i]) == value; i++ {
 			count += int(page[i].Count)
 		}
-		for ; count > 0 && (count < minRun || len(short)%groupSize != 0); count-- {
+		// Between two long runs, a short one is cheapest as a run too.
+		isolated := len(short) == 0 && (i == len(page) || page[i].Count >= minRun)
+		for ; !isolated && count > 0 && (count < minRun || len(short)%groupSize != 0); count-- {
 			short = append(short, uint32(value))
 		}
 		if count > 0 {
