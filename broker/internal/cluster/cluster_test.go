@@ -1,0 +1,75 @@
+package cluster
+
+import (
+	"errors"
+	"log/slog"
+	"testing"
+
+	"go.uber.org/goleak"
+
+	"github.com/logchute/logchute/broker/internal/meta"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+func open(t *testing.T, dir string) (*Cluster, error) {
+	return Open(t.Context(), Config{Dir: dir, Node: 1, Bootstrap: true, Logger: slog.New(slog.DiscardHandler)})
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func allocate(c *Cluster) meta.Command {
+	return meta.Command{AllocateProducerIDs: &meta.AllocateProducerIDs{First: c.State().NextProducerID(), Count: 1}}
+}
+
+func TestStateSurvivesThroughTheLogAndSnapshots(t *testing.T) {
+	dir := t.TempDir()
+	total := 0
+	for _, life := range []struct{ proposals, replayed int }{{3, 0}, {snapshotAfter, 3}, {2, 0}, {0, 2}} {
+		c, err := open(t, dir)
+		must(t, err)
+		if got, replayed := int(c.State().NextProducerID()), int(c.fsm.sinceSnapshot.Load()); got != total || replayed != life.replayed {
+			t.Errorf("%+v: next producer id %d, want %d; replayed %d", life, got, total, replayed)
+		}
+		for range life.proposals {
+			must(t, c.Propose(allocate(c)))
+		}
+		total += life.proposals
+		must(t, c.Close())
+	}
+}
+
+func TestStaleProposalIsRefusedAndHarmlessOnReplay(t *testing.T) {
+	dir := t.TempDir()
+	c, err := open(t, dir)
+	must(t, err)
+	cmd := allocate(c)
+	must(t, c.Propose(cmd))
+	if err := c.Propose(cmd); !errors.Is(err, meta.ErrStale) {
+		t.Errorf("got %v", err)
+	}
+	must(t, c.Close())
+
+	c, err = open(t, dir)
+	must(t, err)
+	defer c.Close()
+	if got := c.State().NextProducerID(); got != 1 {
+		t.Fatalf("next producer id %d", got)
+	}
+}
+
+func TestEntryFromANewerVersionIsRefused(t *testing.T) {
+	dir := t.TempDir()
+	c, err := open(t, dir)
+	must(t, err)
+	must(t, c.raft.Apply([]byte(`{"version":2}`), 0).Error())
+	must(t, c.Close())
+	if _, err := open(t, dir); !errors.Is(err, meta.ErrNewerFormat) {
+		t.Fatalf("got %v", err)
+	}
+}
