@@ -57,7 +57,13 @@ func (f *fixture) retriable(err error) error {
 // recover has a new process land the rest, and checks the table.
 func (f *fixture) recover(partitions int32, end int) {
 	f.t.Helper()
-	must(f.t, f.drive(f.sink(nil), end/2, end, []int32{0, 1, 2}[:partitions]...))
+	w, err := f.tryOpen(f.sink(nil), []int32{0, 1, 2}[:partitions]...)
+	must(f.t, err)
+	defer w.Close()
+	for p, from := range w.Resume() {
+		f.write(w, batchOf(p.Index, int(from.Offset), slices.Repeat([]string{`{"k": "a"}`}, end-int(from.Offset))...))
+	}
+	f.commit(w)
 	f.wantEachOnce(partitions, end)
 }
 
@@ -112,7 +118,7 @@ func (f *fixture) survive(fault fault, target int) (calls []storetest.Call) {
 		return errInjected
 	})
 	_ = f.drive(sink, 3, end, 0, 1)
-	_ = f.drive(sink, 2, end, 0, 1)
+	_ = f.drive(sink, 1, end, 0, 1)
 	if late != nil {
 		must(f.t, f.drive(f.sink(nil), target%5, end, 0, 1))
 		_ = late()
@@ -122,6 +128,7 @@ func (f *fixture) survive(fault fault, target int) (calls []storetest.Call) {
 }
 
 func TestEveryRecordLandsOnceWhicheverStoreCallGoesWrong(t *testing.T) {
+	t.Parallel()
 	starts := map[string]func(*fixture){"a new table": func(*fixture) {}, "a wrecked table": (*fixture).wreck}
 	faults := map[string]fault{
 		"the call fails":           {},
@@ -146,8 +153,13 @@ func TestEveryRecordLandsOnceWhicheverStoreCallGoesWrong(t *testing.T) {
 		}
 		for name, fault := range faults {
 			t.Run(start+"/"+name, func(t *testing.T) {
+				t.Parallel()
 				target := 0
-				defer func() { t.Logf("the last fault was at call %d, %v", target, calls[target-1]) }()
+				defer func() {
+					if t.Failed() {
+						t.Logf("the fault was at call %d, %v", target, calls[target-1])
+					}
+				}()
 				for target < len(calls) && !t.Failed() {
 					target++
 					run(t, fault, target)

@@ -15,10 +15,10 @@ import (
 const (
 	// memoryPerBuilder sets how many builders are live at once, and so how small
 	// a row group a shortage of memory can force.
-	memoryPerBuilder = 512 << 10
+	memoryPerBuilder = 1 << 20 / 3
 	maxLive          = 256
 	// rehearsalMemory is how large the rehearsal grows before it is thrown away.
-	rehearsalMemory = 1 << 20
+	rehearsalMemory = 256 << 10
 	// jsonPerParquetByte is a guess, for records that have not been converted.
 	jsonPerParquetByte = 4
 
@@ -47,9 +47,9 @@ type fileSet struct {
 	rehearsal *column.Builder
 	record    column.Record // for reading the backlog
 
-	// The budget is shared out in advance: half for the buffers of live builders,
-	// and an eighth each for the backlog and for what sealed row groups leave
-	// behind. The rest is for encoding, and for the files themselves.
+	// The budget is shared out in advance: a third for the buffers of live
+	// builders, and an eighth each for the backlog and for what sealed row groups
+	// leave behind. The rest is for encoding, which can need as much as the buffers.
 	maxBuffered, maxSealed int64
 	buffered, sealed       int64
 	maxLive                int
@@ -83,7 +83,7 @@ type file struct {
 func newFileSet(converter *column.Converter, router *partition.Router, task sdk.SinkTask) *fileSet {
 	s := &fileSet{
 		converter: converter, router: router, spill: spill{dir: task.SpillDir},
-		maxBuffered: max(task.Memory/2, memoryPerBuilder), maxSealed: max(task.Memory/8, memoryPerBuilder),
+		maxBuffered: max(task.Memory/3, memoryPerBuilder), maxSealed: max(task.Memory/8, memoryPerBuilder),
 		byFolder: map[string]*file{},
 	}
 	s.maxLive = int(min(s.maxBuffered/memoryPerBuilder, maxLive))
@@ -191,8 +191,8 @@ func (s *fileSet) retireQuiet() error {
 	if len(s.live) == s.maxLive {
 		patience = quietRecordsCrowded
 	}
-	for i := len(s.live) - 1; i >= 0; i-- {
-		if f := s.live[i]; s.records-f.lastRecord > patience {
+	for _, f := range slices.Clone(s.live) {
+		if s.records-f.lastRecord > patience {
 			if err := s.seal(f); err != nil {
 				return err
 			}

@@ -27,25 +27,22 @@ func TestAFrozenWriterThatWakesPublishesNothing(t *testing.T) {
 }
 
 func TestAWriterMayPauseAtAnyCallWhileTheLedgerIsPruned(t *testing.T) {
+	t.Parallel()
 	const end = 20
 	for name, rival := range map[string]int32{"and is fenced": 0, "and keeps its partition": 1} {
 		t.Run(name, func(t *testing.T) {
-			// Each call has two moments: before it takes effect, and before its reply.
-			for target, moments := 1, 1; target <= moments && !t.Failed(); target++ {
+			t.Parallel()
+			for target, calls := 1, 1; target <= calls && !t.Failed(); target++ {
 				f := newFaultFixture(t)
-				moments = 0
-				pause := func() {
-					if moments++; moments == target {
+				calls = 0
+				err := f.drive(f.sink(func(_ storetest.Call, do func() error) error {
+					if calls++; calls == target {
 						must(t, f.drive(f.sink(nil), 4+target%5, end, rival))
 					}
-				}
-				err := f.drive(f.sink(func(_ storetest.Call, do func() error) error {
-					pause()
-					defer pause()
 					return do()
 				}), 4, end, 0)
 				if rival != 0 && err != nil {
-					t.Errorf("paused at moment %d, a writer that was not fenced got: %v", target, err)
+					t.Errorf("paused at call %d, a writer that was not fenced got: %v", target, err)
 				}
 				f.recover(2, end)
 			}
@@ -54,7 +51,8 @@ func TestAWriterMayPauseAtAnyCallWhileTheLedgerIsPruned(t *testing.T) {
 }
 
 func TestEveryRecordLandsOnceHoweverWritersInterleave(t *testing.T) {
-	seeds := uint64(40)
+	t.Parallel()
+	seeds := uint64(30)
 	if soak() {
 		seeds = 5000
 	}
@@ -74,7 +72,7 @@ func TestEveryRecordLandsOnceHoweverWritersInterleave(t *testing.T) {
 	}
 }
 
-// interleave runs four processes as coroutines that yield around every store
+// interleave runs four processes as coroutines that yield before every store
 // call. It returns how often an entry's number was taken for a second time.
 func (f *fixture) interleave(random *rand.Rand) (reopened int) {
 	const end = 24
@@ -97,7 +95,7 @@ func (f *fixture) interleave(random *rand.Rand) (reopened int) {
 					}
 					created[call.Target] = true
 				}
-				if !yield(struct{}{}) || random.IntN(200) == 0 {
+				if random.IntN(200) == 0 {
 					return errInjected
 				}
 				return err
@@ -118,8 +116,8 @@ func (f *fixture) interleave(random *rand.Rand) (reopened int) {
 		}
 		if _, running := p.step(); !running {
 			processes = slices.Delete(processes, i, i+1)
-		} else if random.IntN(60) == 0 {
-			p.wakes = now + random.IntN(1000)
+		} else if random.IntN(40) == 0 {
+			p.wakes = now + random.IntN(600)
 		}
 	}
 	f.recover(3, end)

@@ -3,6 +3,7 @@ package ledger
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/logchute/logchute/connectors/internal/column"
@@ -120,9 +121,7 @@ func (s *state) applyClaim(e entry) {
 	if c.Owner != nil {
 		s.Owner, s.Writers = *c.Owner, nil
 	}
-	for p, position := range c.Start {
-		s.Positions[p] = position
-	}
+	maps.Copy(s.Positions, c.Start)
 	claimed := make(map[Partition]bool, len(c.Partitions))
 	for _, p := range c.Partitions {
 		claimed[p] = true

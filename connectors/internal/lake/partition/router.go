@@ -109,7 +109,7 @@ func (r *Router) wallTime(record *column.Record, logTime time.Time) (int64, prob
 		return wall, noProblem
 	}
 	switch {
-	case !isNumber(text):
+	case value.Kind() != column.NumberValue && !isDecimal(text):
 		return 0, timeUnreadable
 	case s.unitsPerSecond == 0:
 		return 0, unitMissing

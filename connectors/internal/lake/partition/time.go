@@ -1,7 +1,7 @@
 package partition
 
 import (
-	"encoding/json"
+	"bytes"
 	"math"
 	"strconv"
 	"time"
@@ -24,12 +24,12 @@ func wallClock(second int64, zone *time.Location) int64 {
 	return second + int64(offset)
 }
 
-// isNumber reports whether text, which may be a string's, is a JSON number.
-func isNumber(text []byte) bool {
-	if _, ok := digits(text); ok {
-		return true
-	}
-	return len(text) > 0 && (text[0] == '-' || isDigit(text[0])) && json.Valid(text)
+// isDecimal reports whether a string's text is a number such as -12 or 12.5.
+func isDecimal(text []byte) bool {
+	whole, fraction, hasPoint := bytes.Cut(bytes.TrimPrefix(text, []byte("-")), []byte("."))
+	_, wholeOK := digits(whole)
+	_, fractionOK := digits(fraction)
+	return wholeOK && (fractionOK || !hasPoint)
 }
 
 // parseNumber reads a count of units since 1970 as a Unix time.
