@@ -278,7 +278,7 @@ func durableState(m *Machine) (facts []string) {
 	}
 	for _, mem := range g.members {
 		if mem.seated {
-			facts = append(facts, fmt.Sprint(g.protocol, mem.id, mem.instanceID != nil, mem.profile, mem.subscription, mem.assignment))
+			facts = append(facts, fmt.Sprintf("%s %s %t %v %q %q", g.protocol, mem.id, mem.instanceID != nil, mem.profile, mem.subscription, mem.assignment))
 		}
 	}
 	if c, ok := g.offsets[partition{"t", 0}]; ok {

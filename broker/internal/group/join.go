@@ -44,7 +44,7 @@ func (m *Machine) join(id RequestID, client Client, req *kmsg.JoinGroupRequest) 
 func (m *Machine) admit(g *group, client Client, req *kmsg.JoinGroupRequest) (mem *member, err *kerr.Error) {
 	session := millis(req.SessionTimeoutMillis)
 	switch {
-	case req.Group == "" || len(req.Group) > maxStringBytes:
+	case req.Group == "" || len(req.Group) > maxNameBytes:
 		return nil, kerr.InvalidGroupID
 	case session <= 0 || session < m.cfg.MinSessionTimeout || session > m.cfg.MaxSessionTimeout:
 		return nil, kerr.InvalidSessionTimeout

@@ -1,29 +1,21 @@
 package group
 
-import (
-	"math"
-
-	"github.com/twmb/franz-go/pkg/kmsg"
-)
+import "github.com/twmb/franz-go/pkg/kmsg"
 
 const (
-	// maxStringBytes is the most that the stored formats, and older versions of
-	// the protocol, can hold. Newer versions can send more.
-	maxStringBytes = math.MaxInt16
-	// maxNameBytes limits instance ids, protocol names and the part of a member
-	// id that a client chooses.
+	// maxNameBytes limits group ids, instance ids, protocol names and the part of a
+	// member id that a client chooses. The protocol can carry longer strings than
+	// the stored formats, and a group id is repeated in the key of every offset.
 	maxNameBytes = 1024
 	// maxProtocols limits how many protocols a member offers.
 	maxProtocols = 64
 	// maxGroupBytes limits a group's members with their metadata and, apart
-	// from that, their assignments.
-	maxGroupBytes = 8 << 20
+	// from that, their assignments. Its record holds its present members with
+	// the metadata and assignments of its last generation: three times this at
+	// most, which the offsets topic's max.message.bytes must allow.
+	maxGroupBytes = 4 << 20
 	// memberOverhead covers a stored member's lengths, timeouts and id suffix.
 	memberOverhead = 64
-
-	// MaxRecordBytes bounds the size of a Record. A group's record holds its
-	// present members, with the metadata and assignments of its last generation.
-	MaxRecordBytes = 3*maxGroupBytes + 3*maxStringBytes
 )
 
 // withinLimits reports whether a join's names can be stored and sent back.

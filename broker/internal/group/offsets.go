@@ -54,7 +54,7 @@ func (m *Machine) commitOffsets(req *kmsg.OffsetCommitRequest) *kmsg.OffsetCommi
 // admitCommit keeps zombies and outsiders from moving a live group's offsets.
 func (m *Machine) admitCommit(g *group, req *kmsg.OffsetCommitRequest) *kerr.Error {
 	switch {
-	case len(req.Group) > maxStringBytes:
+	case len(req.Group) > maxNameBytes:
 		return kerr.InvalidGroupID
 	case req.Generation < 0 && g.state == Empty:
 		return nil // from a tool, or a consumer that assigns its own partitions
@@ -84,7 +84,7 @@ func (m *Machine) commit(g *group, topic string, req kmsg.OffsetCommitRequestTop
 	if req.Metadata != nil {
 		c.metadata = *req.Metadata
 	}
-	if len(c.metadata) > min(m.cfg.MaxMetadataBytes, maxStringBytes) {
+	if len(c.metadata) > m.cfg.MaxMetadataBytes {
 		return kerr.OffsetMetadataTooLarge
 	}
 	g.offsets[p] = c

@@ -86,7 +86,7 @@ func TestWhatCannotBeStoredIsRefused(t *testing.T) {
 			t.Errorf("%s: got %s, want %s", what, status(got), want.Message)
 		}
 	}
-	long := strings.Repeat("x", maxStringBytes+1)
+	long := strings.Repeat("x", maxNameBytes+1)
 
 	commit := ask(commitRequest(long, 1)).(*kmsg.OffsetCommitResponse)
 	expect("long group id", commit.Topics[0].Partitions[0].ErrorCode, kerr.InvalidGroupID)
