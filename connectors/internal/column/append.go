@@ -105,7 +105,7 @@ func (b *Builder) appendValue(n *node, t *token, at, slot uint32) {
 		b.appendList(n, at, buf)
 	case n.kind == Map && t.kind == ObjectValue:
 		b.appendMap(n, at, buf)
-	case n.kind == JSON:
+	case n.kind == JSON && !record.hasLoneSurrogate(at):
 		buf.values.AddBytes(record.verbatim(t))
 	case t.kind == StringValue && b.convertString(n, record.contents(t), buf):
 	case t.kind == NumberValue && b.convertNumber(n, t, buf):

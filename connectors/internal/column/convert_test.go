@@ -64,8 +64,9 @@ func TestRecordsLandInColumnsOrInRescued(t *testing.T) {
 			{"t":1700000000} => {"_rescued":{"t":1700000000}}`},
 		{name: "escapes", schema: `s: string, "a\\n": int64`, script: `
 			{"\u0073":"\"\\\/\b\f\n\r\t\u00e9\ud83d\ude00\u0000"} => {"s":"\"\\/\b\f\n\r\té😀\u0000"}
-			{"s":"\ud800"} => {"_rescued":{"s":"\ud800"}}
-			{"s":"\udc00\ud800\u0041"} => {"_rescued":{"s":"\udc00\ud800\u0041"}}
+			{"s":"\ud800"} => {"_rescued":{"s":"\\ud800"}}
+			{"s":"\udc00\ud800\u0041"} => {"_rescued":{"s":"\\udc00\\ud800\u0041"}}
+			{"s":["\\ud800\ud83d\ude00"]} => {"_rescued":{"s":["\\ud800\ud83d\ude00"]}}
 			{"\ud800":1} => {"_rescued":{"[\"\\ud800\"]":1}}
 			{"a\\n":1}
 			{"a\n":1} => {"_rescued":{"[\"a\\u000a\"]":1}}`},
@@ -104,7 +105,8 @@ func TestRecordsLandInColumnsOrInRescued(t *testing.T) {
 			{"a":100,"b":0.5,"c":"1."} => {"_rescued":{"a":100,"b":0.5,"c":"1."}}`},
 		{name: "declared binary and json", declared: "b: binary, j: json, unseen: string", schema: "b: binary, j: json, unseen: string", script: `
 			{"b":"/wA=","j":{"z":[1e400,null],"z":{}}}
-			{"b":"","j":"\ud800"}
+			{"b":"","j":"\ud83d\ude00"}
+			{"j":[{"\ud800":1}]} => {"_rescued":{"j":[{"\\ud800":1}]}}
 			{"b":"%","j":null} => {"_rescued":{"b":"%"}}`},
 		{name: "a declared map", declared: "m: map<string,list<int64>>", schema: "m: map<string,list<int64>>", script: `
 			{"m":{}} => {"m":[]}
@@ -181,7 +183,7 @@ func TestPartitionFieldsAreLeftOutUnlessRescued(t *testing.T) {
 	wantRows(t, b,
 		`{"KIND_":1,"country_":"top","geo":{"city":"x"}}`,
 		`{"_rescued":{"kind":"b"}}`,
-		`{"_rescued":{"kind":"\ud800"}}`,
+		`{"_rescued":{"kind":"\\ud800"}}`,
 		`{"_rescued":{"kind":"","geo.country":{"a":1}},"geo":{}}`)
 }
 

@@ -161,7 +161,6 @@ func (n *node) children() []*node {
 		return child == nil || !child.typed
 	})
 	if n.kind == Struct {
-
 		slices.SortStableFunc(children, func(a, b *node) int { return cmp.Compare(cmp.Or(a.rank, unranked), cmp.Or(b.rank, unranked)) })
 	}
 	return children

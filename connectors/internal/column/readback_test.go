@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"math"
 	"math/big"
+	"slices"
 	"strings"
 	"time"
 
@@ -58,7 +59,7 @@ func readBack(t tester, data []byte) (rows []map[string]any, rowGroups int) {
 			e := *r.Footer.Schema[next]
 			e.Name = r.SchemaHandler.Infos[next].ExName
 			next++
-			path := append(path[:len(path):len(path)], &e)
+			path := append(slices.Clip(path), &e)
 			if e.Type != nil {
 				leaves = append(leaves, path)
 			}

@@ -1,6 +1,7 @@
 package column
 
 import (
+	"slices"
 	"time"
 
 	"github.com/logchute/logchute/plugins/sdk"
@@ -27,7 +28,9 @@ type Record struct {
 	tokens []token
 	// text holds the strings that had to be unescaped.
 	text []byte
-	err  *SyntaxError
+	// surrogates is set if any string or key has a lone surrogate.
+	surrogates bool
+	err        *SyntaxError
 
 	guesses guesses
 }
@@ -139,6 +142,14 @@ func (r *Record) key(t *token) []byte {
 
 func (r *Record) hasKey(t *token, name string) bool {
 	return string(r.key(t)) == name && t.keyFlags&loneSurrogate == 0
+}
+
+// hasLoneSurrogate reports whether a value has one in any string or inner key.
+func (r *Record) hasLoneSurrogate(at uint32) bool {
+	t := &r.tokens[at]
+	return r.surrogates && (t.flags&loneSurrogate != 0 || slices.ContainsFunc(r.tokens[at+1:t.next], func(inner token) bool {
+		return (inner.flags|inner.keyFlags)&loneSurrogate != 0
+	}))
 }
 
 // hollow reports whether a value holds only nulls and empty containers, and so

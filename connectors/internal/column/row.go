@@ -87,7 +87,7 @@ func (r *row) add(path, value []byte) {
 	if n := r.paths.add(0, path); n > 1 {
 		out = strconv.AppendInt(append(out, '#'), int64(n), 10)
 	}
-	r.rescued = append(append(out, '"', ':'), value...)
+	r.rescued = appendDefused(append(out, '"', ':'), value)
 }
 
 // locate sets the row's path to where the builder is, and its column to the

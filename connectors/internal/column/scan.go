@@ -30,7 +30,7 @@ func (e *SyntaxError) Error() string {
 // must not change while the record is in use. The error is a *SyntaxError.
 func (r *Record) Parse(data []byte) error {
 	r.guesses.startRecord()
-	r.data, r.tokens, r.text, r.err = data, r.tokens[:0], r.text[:0], nil
+	r.data, r.tokens, r.text, r.surrogates, r.err = data, r.tokens[:0], r.text[:0], false, nil
 	if len(data) > maxRecordSize {
 		r.fail(maxRecordSize, "the record is larger than 256 MiB")
 	} else if i := r.scanValue(r.newToken(), 0, 0, 0); i != failed {

@@ -78,6 +78,7 @@ func (r *Record) scanEscape(i int) (int, flags) {
 	case size == 0:
 		return r.fail(i, `a backslash must be followed by one of "\/bfnrt, or by u and four hex digits`), 0
 	case utf16.IsSurrogate(c):
+		r.surrogates = true
 		return i + size, escaped | loneSurrogate
 	default:
 		return i + size, escaped
@@ -124,8 +125,9 @@ func (r *Record) unescape(text []byte) []byte {
 	for {
 		i := bytes.IndexByte(text, '\\')
 		if i < 0 {
-			r.text = append(out, text...)
-			return r.text[start:]
+			out = append(out, text...)
+			r.text = out
+			return out[start:]
 		}
 		out = append(out, text[:i]...)
 		if c, size := unicodeEscape(text[i:]); size > 0 {
@@ -133,6 +135,25 @@ func (r *Record) unescape(text []byte) []byte {
 		} else {
 			out, text = append(out, escapeMeanings[strings.IndexByte(escapeLetters, text[i+1])]), text[i+2:]
 		}
+	}
+}
+
+// appendDefused appends JSON with the backslash of each lone surrogate doubled,
+// which turns the escape into plain text. DuckDB refuses to read a file that has
+// such an escape in a JSON column.
+func appendDefused(dst, value []byte) []byte {
+	for {
+		i := bytes.IndexByte(value, '\\')
+		if i < 0 {
+			return append(dst, value...)
+		}
+		dst = append(dst, value[:i]...)
+		c, size := unicodeEscape(value[i:])
+		if utf16.IsSurrogate(c) {
+			dst = append(dst, '\\')
+		}
+		end := i + max(size, 2)
+		dst, value = append(dst, value[i:end]...), value[end:]
 	}
 }
 

@@ -1,6 +1,10 @@
 package parquetfile
 
-import "github.com/xitongsys/parquet-go/parquet"
+import (
+	"slices"
+
+	"github.com/xitongsys/parquet-go/parquet"
+)
 
 // Kind is a logical type.
 type Kind uint8
@@ -160,5 +164,5 @@ func (s *flatSchema) add(parent []string, name string, f Field, repetition parqu
 func (s *flatSchema) element(parent []string, name string, repetition parquet.FieldRepetitionType) (*parquet.SchemaElement, []string) {
 	e := &parquet.SchemaElement{Name: name, RepetitionType: &repetition}
 	s.elements = append(s.elements, e)
-	return e, append(parent[:len(parent):len(parent)], name)
+	return e, append(slices.Clip(parent), name)
 }
