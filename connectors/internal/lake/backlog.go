@@ -130,7 +130,7 @@ func (b *backlog) read(ctx context.Context, q *queue, visit func(value []byte, o
 	if err != nil {
 		return err
 	}
-	for _, block := range slices.Backward(blocks) {
+	for _, block := range blocks {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
@@ -154,7 +154,7 @@ func (b *backlog) read(ctx context.Context, q *queue, visit func(value []byte, o
 	return nil
 }
 
-// blocks returns a queue's blocks, the latest first.
+// blocks returns a queue's blocks in order.
 func (b *backlog) blocks(q *queue) (blocks []block, err error) {
 	order, header := binary.LittleEndian, make([]byte, blockHeaderSize)
 	for at := q.last; at.size > 0; {
@@ -168,6 +168,7 @@ func (b *backlog) blocks(q *queue) (blocks []block, err error) {
 		}
 		at = before
 	}
+	slices.Reverse(blocks)
 	return blocks, nil
 }
 

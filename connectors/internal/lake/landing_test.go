@@ -185,6 +185,25 @@ func TestTheSchemaGrowsAcrossWritersAndKeepsItsTypes(t *testing.T) {
 	}
 }
 
+func TestTheLedgerCountsWhatBecameOfTheRecords(t *testing.T) {
+	f := newFixture(t, `{"columns": {"v": "int64"}, "partition": {"fields": ["k"]}}`)
+	f.memory = 0 // The second folder's records are converted twice.
+	w := f.open(0)
+	for round := range 2 {
+		f.write(w, batchOf(0, 5*round, `{"k": 1, "v": "x"}`, `{"k": "b", "v": "y"}`, `{"k": 1}`, `{`, tombstone))
+		f.commit(w)
+	}
+	s, err := f.table.Open(t.Context())
+	must(t, err)
+	entry, err := s.Read(t.Context(), "entries/000000000003.json")
+	must(t, err)
+	for _, want := range []string{`"landed":3,"dead":1,"tombstones":1`, `"rescued":{"v":2}`, `"partition_types":{"k":["int64","string"]}`, `"rows":2`} {
+		if !strings.Contains(string(entry), want) {
+			t.Errorf("the second commit lacks %s: %s", want, entry)
+		}
+	}
+}
+
 func TestAFieldNamedLikeAFolderLandsBesideIt(t *testing.T) {
 	f := newFixture(t, `{"partition": {"by": "day", "fields": ["geo.country"]}}`)
 	f.land(`{"dt": 1, "country": "x", "geo": {"country": "de", "city": "Bonn"}}`)

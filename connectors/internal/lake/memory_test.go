@@ -15,6 +15,8 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/logchute/logchute/connectors/internal/lake/store"
 	"github.com/logchute/logchute/connectors/internal/lake/store/storetest"
 	"github.com/logchute/logchute/plugins/sdk"
@@ -39,7 +41,11 @@ func (s measuredStore) Stage(ctx context.Context, owner int64, paths []string, w
 		if i == 0 || i == len(paths)-1 {
 			w = &measuredWriter{w, sync.OnceFunc(s.measure)}
 		}
-		return write(i, w)
+		// Under the race detector, encoding Thrift leaves frames on the goroutine's
+		// shadow stack, and thousands of files on one goroutine take quadratic time.
+		var group errgroup.Group
+		group.Go(func() error { return write(i, w) })
+		return group.Wait()
 	})
 }
 

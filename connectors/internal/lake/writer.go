@@ -30,6 +30,8 @@ type writer struct {
 	router    *partition.Router
 	resume    map[sdk.Partition]sdk.Position
 	record    column.Record
+	// counted is the converter's count of rescued values at the last commit.
+	counted []column.Rescue
 
 	// What has been written since the last commit.
 	ranges map[sdk.Partition]*ledger.Range
@@ -137,6 +139,8 @@ func (w *writer) stage(ctx context.Context, commit *ledger.Commit) error {
 	for i, file := range files {
 		paths[i] = file.folder + fileName(w.ledger.Head())
 	}
+	// Count before the backlog is converted for the second time.
+	commit.Rescued = rescuedSince(w.counted, w.converter.Rescues())
 	handles, err := w.store.Stage(ctx, w.ledger.ID(), paths, func(i int, out io.Writer) error {
 		rows, bytes, err := w.files.write(ctx, files[i], out)
 		commit.Files[i] = ledger.File{Path: paths[i], Rows: rows, Bytes: bytes}
@@ -148,9 +152,24 @@ func (w *writer) stage(ctx context.Context, commit *ledger.Commit) error {
 	for i, handle := range handles {
 		commit.Files[i].Staged = handle
 	}
+	w.counted = w.converter.Rescues()
 	commit.Schema = w.converter.Schema().Since(w.ledger.Schema())
 	commit.PartitionTypes = w.router.Types()
 	return nil
+}
+
+// rescuedSince relies on a column keeping its place in the list.
+func rescuedSince(before, now []column.Rescue) map[string]int64 {
+	counts := map[string]int64{}
+	for i, rescue := range now {
+		if i < len(before) {
+			rescue.Count -= before[i].Count
+		}
+		if rescue.Count > 0 {
+			counts[rescue.Column] = rescue.Count
+		}
+	}
+	return counts
 }
 
 // fileName sorts by the ledger's order rather than by a clock, and is never

@@ -57,6 +57,8 @@ type Commit struct {
 	PartitionTypes map[string][]string `json:"partition_types,omitempty"`
 	Ranges         []Range             `json:"ranges"`
 	Files          []File              `json:"files,omitempty"`
+	// Rescued counts, for each column, the values that went to _rescued.
+	Rescued map[string]int64 `json:"rescued,omitempty"`
 }
 
 // Range is the stretch [From, To) of one partition, and what became of its

@@ -162,6 +162,22 @@ func TestCleaningSparesLiveWritersAndNewerOnes(t *testing.T) {
 	}
 }
 
+func TestCleaningSparesWhatADeadWriterCommitted(t *testing.T) {
+	s := storetest.NewMemory()
+	dead := mustClaim(t, s, request(0))
+	commit := staged(t, dead, 0)
+	commit.Writer = dead.id
+	for _, e := range []entry{{Commit: &commit}, {Claim: &claim{Partitions: []Partition{commit.Ranges[0].Partition}}}} {
+		_, err := dead.append(t.Context(), func() (entry, error) { return e, nil })
+		must(t, err)
+	}
+	must(t, dead.clean(t.Context()))
+	must(t, dead.finishAll(t.Context()))
+	if files, err := s.Files(); err != nil || len(files) != 1 {
+		t.Errorf("the table holds %v, %v; want the committed file", files, err)
+	}
+}
+
 func TestHistoryAndTheTailHoldEveryEntryOnce(t *testing.T) {
 	s := storetest.NewMemory()
 	a := mustClaim(t, s, request(0))
