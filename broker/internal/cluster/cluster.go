@@ -46,6 +46,7 @@ type Cluster struct {
 	raft  *raft.Raft
 	fsm   *fsm
 	store *raftboltdb.BoltStore
+	terms *termStore
 }
 
 // Open joins the raft group, and returns once this node leads it and has
@@ -63,10 +64,10 @@ func Open(ctx context.Context, cfg Config) (*Cluster, error) {
 }
 
 func (c *Cluster) start(cfg Config) (err error) {
-	// Both bolt and raft panic on a damaged file.
+	// Both bolt and raft panic on a file that they cannot read or write.
 	defer func() {
 		if p := recover(); p != nil {
-			err = fmt.Errorf("unreadable (%v); restore the folder from a backup", p)
+			err = fmt.Errorf("%v; check the disk's free space, or restore the folder from a backup", p)
 		}
 	}()
 	if err := os.MkdirAll(cfg.Dir, 0o755); err != nil {
@@ -93,7 +94,9 @@ func (c *Cluster) start(cfg Config) (err error) {
 	if err := c.bootstrap(cfg, snapshots, raft.Server{ID: conf.LocalID, Address: addr}); err != nil {
 		return err
 	}
-	c.raft, err = raft.NewRaft(conf, c.fsm, c.store, c.store, snapshots, transport)
+	c.terms = &termStore{StableStore: c.store, logger: cfg.Logger, stopped: make(chan struct{})}
+	c.raft, err = raft.NewRaft(conf, c.fsm, c.store, c.terms, snapshots, transport)
+	c.terms.running.Store(true)
 	return errors.Join(err, c.fsm.failure())
 }
 
@@ -183,7 +186,9 @@ func (c *Cluster) Close() error {
 func (c *Cluster) stop() error {
 	var err error
 	if c.raft != nil {
-		err = c.raft.Shutdown().Error()
+		shutdown := c.raft.Shutdown()
+		close(c.terms.stopped)
+		err = shutdown.Error()
 	}
 	if c.store != nil {
 		err = errors.Join(err, c.store.Close())

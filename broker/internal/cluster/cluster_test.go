@@ -3,8 +3,11 @@ package cluster
 import (
 	"errors"
 	"log/slog"
+	"syscall"
 	"testing"
+	"testing/synctest"
 
+	"github.com/hashicorp/raft"
 	"go.uber.org/goleak"
 
 	"github.com/logchute/logchute/broker/internal/meta"
@@ -72,4 +75,30 @@ func TestEntryFromANewerVersionIsRefused(t *testing.T) {
 	if _, err := open(t, dir); !errors.Is(err, meta.ErrNewerFormat) {
 		t.Fatalf("got %v", err)
 	}
+}
+
+type fullStore struct {
+	raft.StableStore
+	refusals int
+}
+
+func (s *fullStore) SetUint64(key []byte, value uint64) error {
+	if s.refusals--; s.refusals >= 0 {
+		return syscall.ENOSPC
+	}
+	return s.StableStore.SetUint64(key, value)
+}
+
+func TestStoringATermWaitsForSpace(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := &termStore{StableStore: &fullStore{raft.NewInmemStore(), 4}, logger: slog.New(slog.DiscardHandler)}
+		if err := s.SetUint64([]byte("term"), 7); !errors.Is(err, syscall.ENOSPC) {
+			t.Fatalf("while starting: %v", err)
+		}
+		s.running.Store(true)
+		must(t, s.SetUint64([]byte("term"), 7))
+		if term, err := s.GetUint64([]byte("term")); term != 7 {
+			t.Fatalf("stored %d, %v", term, err)
+		}
+	})
 }
