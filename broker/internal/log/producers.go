@@ -1,0 +1,106 @@
+package log
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/logchute/logchute/broker/internal/batch"
+)
+
+// retainedBatches is how many requests an idempotent producer may have in flight.
+const retainedBatches = 5
+
+// producers is what the log's batches say about idempotent producers. It lives
+// in the checkpoint, so it outlasts the batches themselves.
+type producers struct {
+	ByID map[batch.ProducerID]*producer `json:"by_id,omitempty"`
+	// KnownFrom is above every id that the log has forgotten. A producer from
+	// there on that is not in ByID has never written here.
+	KnownFrom batch.ProducerID `json:"known_from"`
+}
+
+type producer struct {
+	Epoch      batch.ProducerEpoch `json:"epoch"`
+	LastAppend int64               `json:"last_append"`
+	Batches    []producedBatch     `json:"batches"` // the newest is last; never empty
+}
+
+type producedBatch struct {
+	BaseSequence  batch.Sequence `json:"base_sequence"`
+	LastSequence  batch.Sequence `json:"last_sequence"`
+	Base          batch.Offset   `json:"base"`
+	Last          batch.Offset   `json:"last"`
+	LogAppendTime int64          `json:"log_append_time"`
+}
+
+// check decides whether a leader may append b. For a retry it returns the original.
+func (ps *producers) check(b batch.Batch) (Appended, error) {
+	id, epoch, sequence := b.ProducerID(), b.ProducerEpoch(), b.BaseSequence()
+	if id < 0 {
+		return Appended{}, nil
+	}
+	p := ps.ByID[id]
+	var expected batch.Sequence
+	switch {
+	case p == nil && sequence != 0 && id >= ps.KnownFrom:
+		// Its first batch was refused, and taking this one would reorder them.
+		return Appended{}, fmt.Errorf("%w: the first batch from %d has sequence %d", ErrUnknownProducer, id, sequence)
+	case p == nil:
+		return Appended{}, nil
+	case epoch < p.Epoch:
+		return Appended{}, fmt.Errorf("%w: %d has epoch %d, not %d", ErrProducerFenced, id, p.Epoch, epoch)
+	case epoch == p.Epoch:
+		for _, old := range p.Batches {
+			if old.BaseSequence == sequence && old.LastSequence == b.LastSequence() {
+				return Appended{Base: old.Base, Last: old.Last, LogAppendTime: old.LogAppendTime, Duplicate: true}, nil
+			}
+		}
+		expected = p.Batches[len(p.Batches)-1].LastSequence.Add(1)
+	}
+	if sequence != expected {
+		return Appended{}, fmt.Errorf("%w: producer %d sent %d, and %d comes next", ErrOutOfOrderSequence, id, sequence, expected)
+	}
+	return Appended{}, nil
+}
+
+// observe records a batch that is in the log.
+func (ps *producers) observe(b batch.Batch, now time.Time) {
+	id := b.ProducerID()
+	if id < 0 {
+		return
+	}
+	p := ps.ByID[id]
+	if p == nil || p.Epoch != b.ProducerEpoch() {
+		if ps.ByID == nil {
+			ps.ByID = map[batch.ProducerID]*producer{}
+		}
+		p = &producer{Epoch: b.ProducerEpoch()}
+		ps.ByID[id] = p
+	}
+	if len(p.Batches) == retainedBatches {
+		p.Batches = slices.Delete(p.Batches, 0, 1)
+	}
+	p.Batches = append(p.Batches, producedBatch{b.BaseSequence(), b.LastSequence(), b.BaseOffset(), b.LastOffset(), logAppendTime(b)})
+	p.LastAppend = now.UnixMilli()
+}
+
+// expire forgets the producers that have been silent for ttl, by the broker's
+// clock, and reports whether there were any.
+func (ps *producers) expire(ttl time.Duration, now time.Time) (expired bool) {
+	for id, p := range ps.ByID {
+		if elapsed(ttl, p.LastAppend, now) {
+			delete(ps.ByID, id)
+			ps.KnownFrom, expired = max(ps.KnownFrom, id+1), true
+		}
+	}
+	return expired
+}
+
+func (ps *producers) clone() producers {
+	c := producers{ByID: make(map[batch.ProducerID]*producer, len(ps.ByID)), KnownFrom: ps.KnownFrom}
+	for id, p := range ps.ByID {
+		c.ByID[id] = &producer{p.Epoch, p.LastAppend, slices.Clone(p.Batches)}
+	}
+	return c
+}
