@@ -113,7 +113,10 @@ func insert(into any, path leafPath, def int, indices []int, value any) any {
 		object[e.Name] = insert(object[e.Name], path[1:], def, indices, value)
 	default:
 		list, _ := object[e.Name].([]any)
-		if list = append([]any{}, list...); def > 0 {
+		if list == nil {
+			list = []any{}
+		}
+		if def > 0 {
 			if indices[0] == len(list) {
 				list = append(list, nil)
 			}

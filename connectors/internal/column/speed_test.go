@@ -83,17 +83,21 @@ func TestRecordsAllocateNothing(t *testing.T) {
 			})
 			b, input, timeField := tb.file(), toBytes(records), sdk.FieldPath{"ts"}
 			from := Origin{Partition: sdk.Partition{Topic: "clicks"}, Timestamp: time.Unix(1, 0), Key: []byte("k")}
-			// The average is rounded down, which forgives buffers for growing.
-			allocations := testing.AllocsPerRun(1000, func() {
-				for _, record := range input[:min(len(input), 50)] {
+			pass := func() {
+				for _, record := range input {
 					must(t, tb.record.Parse(record))
 					tb.record.Lookup(timeField).Time()
 					_, err := b.Append(&tb.record, from)
 					must(t, err)
 				}
-			})
-			if allocations > 0 {
-				t.Errorf("%v allocations for each pass", allocations)
+			}
+			// Buffers grow during the first row group, and the next reuses them.
+			for range 8 {
+				pass()
+			}
+			must(t, b.seal())
+			if allocations := testing.AllocsPerRun(5, pass); allocations > 0 {
+				t.Errorf("%v allocations for %d records", allocations, len(input))
 			}
 		})
 	}
