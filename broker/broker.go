@@ -1,0 +1,125 @@
+// Package broker runs a Logchute broker: a durable, partitioned log that
+// speaks the Kafka protocol.
+//
+// It checks a [Config] and assembles the packages under internal. It imports
+// nothing from the connect runtime, which reaches it as any Kafka client does.
+package broker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"slices"
+	"strconv"
+	"sync"
+
+	"github.com/logchute/logchute/broker/internal/datadir"
+	"github.com/logchute/logchute/broker/internal/kafka"
+	"github.com/logchute/logchute/broker/internal/node"
+	"github.com/logchute/logchute/broker/internal/vfs"
+)
+
+// LockedError reports that another process holds a data directory.
+type LockedError struct {
+	Dir string
+	// PID is the holder's process id.
+	PID int
+	// Addr is where the holder can be dialled. It is empty while the holder is
+	// starting or stopping.
+	Addr string
+}
+
+func (e *LockedError) Error() string {
+	holder := "another process"
+	if e.PID != 0 {
+		holder = "process " + strconv.Itoa(e.PID)
+	}
+	if e.Addr != "" {
+		holder += ", which serves " + e.Addr
+	}
+	return fmt.Sprintf("data directory %s is in use by %s; stop it, or choose another with --data-dir", e.Dir, holder)
+}
+
+// Broker is a running broker. It is safe for concurrent use.
+type Broker struct {
+	addr string
+	// stops undo the steps of starting, and run last first.
+	stops    []func() error
+	stopOnce sync.Once
+	stopErr  error
+}
+
+// Start opens the data directory, recovers its logs, and returns once the
+// broker serves. The context bounds start-up only.
+//
+// A mistake in cfg wraps [ErrConfig], and is found before anything is created
+// or bound. A directory that is in use gives a [*LockedError].
+func Start(ctx context.Context, cfg Config) (*Broker, error) {
+	return start(ctx, cfg, vfs.OS{})
+}
+
+// start is [Start] with the partitions' folders on fsys.
+func start(ctx context.Context, cfg Config, fsys vfs.FS) (*Broker, error) {
+	p, err := cfg.check(ctx)
+	if err != nil {
+		return nil, err
+	}
+	b := &Broker{}
+	if err := b.open(ctx, p, fsys); err != nil {
+		return nil, errors.Join(err, b.Close())
+	}
+	return b, nil
+}
+
+func (b *Broker) open(ctx context.Context, p plan, fsys vfs.FS) error {
+	// The lock comes before the port: a second start with the same flags is told
+	// who has its directory, which says more than that the port is taken.
+	lock, err := datadir.Acquire(p.DataDir)
+	if held, ok := errors.AsType[*datadir.HeldError](err); ok {
+		return &LockedError{Dir: p.DataDir, PID: held.PID, Addr: held.Addr}
+	}
+	if err != nil {
+		return fmt.Errorf("data directory %s: %w", p.DataDir, err)
+	}
+	b.stops = append(b.stops, lock.Release)
+
+	listener, err := p.bind()
+	if err != nil {
+		return err
+	}
+	bound := listener.Addr().(*net.TCPAddr).AddrPort()
+	b.addr = dialable(bound).String()
+	host, port := p.advertised(bound)
+
+	n, err := node.Open(ctx, node.Config{
+		Dir: p.DataDir, FS: fsys, Host: host, Port: port, Settings: p.settings, NoFsync: p.NoFsync, Logger: p.Logger,
+	})
+	if err != nil {
+		return errors.Join(err, listener.Close())
+	}
+	b.stops = append(b.stops, n.Close)
+
+	server := kafka.Serve(listener, kafka.Config{Node: n, Logger: p.Logger})
+	b.stops = append(b.stops, server.Close, lock.Withdraw)
+
+	if err := lock.Announce(b.addr); err != nil {
+		return fmt.Errorf("data directory %s: %w", p.DataDir, err)
+	}
+	p.Logger.Info("broker is serving", "addr", b.addr, "data_dir", p.DataDir, "cluster", n.Metadata().ClusterID().String(), "fsync", !p.NoFsync)
+	return nil
+}
+
+// Addr returns the host and port at which this machine can dial the broker.
+func (b *Broker) Addr() string { return b.addr }
+
+// Close drops the clients, syncs and closes every log, and unlocks the data
+// directory. Later calls return the same result.
+func (b *Broker) Close() error {
+	b.stopOnce.Do(func() {
+		for _, stop := range slices.Backward(b.stops) {
+			b.stopErr = errors.Join(b.stopErr, stop())
+		}
+	})
+	return b.stopErr
+}

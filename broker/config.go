@@ -1,0 +1,149 @@
+package broker
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/netip"
+	"os"
+	"slices"
+	"strconv"
+	"syscall"
+
+	"github.com/logchute/logchute/broker/internal/settings"
+)
+
+const defaultListen = "127.0.0.1:9092"
+
+// ErrConfig is wrapped by every error that a change to the [Config] would fix
+// and that can be seen in it: a setting, an address, or a missing Insecure.
+var ErrConfig = errors.New("wrong broker configuration")
+
+// Config describes a broker. Only DataDir is required.
+type Config struct {
+	// DataDir holds the logs and the metadata. It is created if it is missing.
+	DataDir string
+	// Listen is the host and port to bind: 127.0.0.1:9092 by default. Port 0
+	// picks a free one.
+	Listen string
+	// Advertise is the host and port that clients are told to dial. By default it
+	// is the bound address, or this machine's name if that is every interface.
+	// Port 0 stands for the bound port.
+	Advertise string
+	// Insecure allows a Listen address other than loopback. Whoever can reach it
+	// can read, write and delete everything.
+	Insecure bool
+	// NoFsync acknowledges records before they are on disk, as Kafka does. A power
+	// cut can then lose acknowledged records.
+	NoFsync bool
+	// Settings holds broker settings under Kafka's names, such as num.partitions.
+	Settings map[string]string
+	// Logger is [slog.Default] if nil.
+	Logger *slog.Logger
+}
+
+// plan is a Config that has been checked.
+type plan struct {
+	Config
+	settings *settings.Broker
+	listen   netip.AddrPort
+	// An empty host or a zero port is taken from the bound address.
+	advertiseHost string
+	advertisePort uint16
+}
+
+func (c Config) check(ctx context.Context) (plan, error) {
+	c.Listen = cmp.Or(c.Listen, defaultListen)
+	c.Logger = cmp.Or(c.Logger, slog.Default())
+	p := plan{Config: c}
+
+	var dirErr, settingsErr error
+	if c.DataDir == "" {
+		dirErr = errors.New("no data directory: set one with --data-dir")
+	}
+	p.settings, settingsErr = settings.Parse(c.Settings)
+	err := errors.Join(dirErr, p.checkListen(ctx), p.checkAdvertise(), settingsErr)
+	if ctx.Err() != nil {
+		return plan{}, context.Cause(ctx)
+	}
+	if err != nil {
+		return plan{}, fmt.Errorf("%w: %w", ErrConfig, err)
+	}
+	return p, nil
+}
+
+// checkListen resolves a name once, so that the address judged is the one bound.
+func (p *plan) checkListen(ctx context.Context) error {
+	host, port, err := splitAddr("listen", p.Listen)
+	if err != nil {
+		return err
+	}
+	ip := netip.IPv6Unspecified()
+	if host != "" {
+		ips, err := net.DefaultResolver.LookupNetIP(ctx, "ip", host)
+		if err != nil {
+			return fmt.Errorf("listen address %s: %w", p.Listen, err)
+		}
+		isV4 := func(ip netip.Addr) bool { return ip.Unmap().Is4() }
+		ip = ips[max(0, slices.IndexFunc(ips, isV4))].Unmap()
+	}
+	if !ip.IsLoopback() && !p.Insecure {
+		return fmt.Errorf("listen address %s is not loopback, and the broker has no authentication: "+
+			"anyone who can reach it could read and delete every topic; pass --insecure to accept that", p.Listen)
+	}
+	p.listen = netip.AddrPortFrom(ip, port)
+	return nil
+}
+
+func (p *plan) checkAdvertise() error {
+	if p.Advertise == "" {
+		return nil
+	}
+	host, port, err := splitAddr("advertised", p.Advertise)
+	if err != nil {
+		return err
+	}
+	if ip, _ := netip.ParseAddr(host); host == "" || ip.IsUnspecified() {
+		return fmt.Errorf("advertised address %s: clients cannot dial it; name a host", p.Advertise)
+	}
+	p.advertiseHost, p.advertisePort = host, port
+	return nil
+}
+
+func splitAddr(kind, addr string) (host string, port uint16, err error) {
+	host, portText, splitErr := net.SplitHostPort(addr)
+	n, portErr := strconv.ParseUint(portText, 10, 16)
+	if splitErr != nil || portErr != nil {
+		return "", 0, fmt.Errorf("%s address %q: write a host and a port, such as %s", kind, addr, defaultListen)
+	}
+	return host, uint16(n), nil
+}
+
+func (p *plan) bind() (net.Listener, error) {
+	listener, err := net.Listen("tcp", p.listen.String())
+	if errors.Is(err, syscall.EADDRINUSE) {
+		return nil, fmt.Errorf("cannot listen on %s: %w; stop what holds the port, or choose another with --listen", p.Listen, syscall.EADDRINUSE)
+	}
+	return listener, err
+}
+
+// advertised returns where clients are sent, given the address that was bound.
+func (p *plan) advertised(bound netip.AddrPort) (host string, port int32) {
+	host = p.advertiseHost
+	if host == "" && bound.Addr().Unmap().IsUnspecified() {
+		host, _ = os.Hostname() // without a name, loopback still serves this machine
+	}
+	return cmp.Or(host, dialable(bound).Addr().String()), int32(cmp.Or(p.advertisePort, bound.Port()))
+}
+
+// dialable returns an address at which this machine reaches a listener.
+func dialable(bound netip.AddrPort) netip.AddrPort {
+	ip := bound.Addr().Unmap()
+	if ip.IsUnspecified() {
+		ip = netip.AddrFrom4([4]byte{127, 0, 0, 1})
+	}
+	return netip.AddrPortFrom(ip, bound.Port())
+}

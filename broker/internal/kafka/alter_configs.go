@@ -1,0 +1,44 @@
+package kafka
+
+// AlterConfigs, versions 0 to 2.
+//
+// Replaces all of a topic's configs: those left out return to their defaults.
+// A broker's settings are fixed at its start.
+
+import (
+	"context"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/logchute/logchute/broker/internal/controller"
+	"github.com/logchute/logchute/broker/internal/errcode"
+)
+
+func (s *Server) alterConfigs(ctx context.Context, _ client, req *kmsg.AlterConfigsRequest) kmsg.Response {
+	resp := kmsg.NewPtrAlterConfigsResponse()
+	for _, asked := range req.Resources {
+		change := controller.Reconfigure{Topic: asked.ResourceName, Replace: true}
+		for _, c := range asked.Configs {
+			if c.Value != nil {
+				change.Edits = append(change.Edits, controller.Edit{Op: controller.Set, Name: c.Name, Value: *c.Value})
+			}
+		}
+		err := checkAlterable(asked.ResourceType)
+		if err == nil {
+			err = s.node.ConfigureTopic(ctx, change, req.ValidateOnly)
+		}
+		resp.Resources = append(resp.Resources, kmsg.AlterConfigsResponseResource{
+			ResourceType: asked.ResourceType, ResourceName: asked.ResourceName,
+			ErrorCode: errcode.Of(err), ErrorMessage: errcode.Message(err),
+		})
+	}
+	return resp
+}
+
+func checkAlterable(kind kmsg.ConfigResourceType) error {
+	if kind != kmsg.ConfigResourceTypeTopic {
+		return errcode.Errorf(kerr.InvalidRequest, "only a topic's configs can be altered; to change a broker's settings, restart it with --config")
+	}
+	return nil
+}

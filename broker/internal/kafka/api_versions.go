@@ -1,0 +1,35 @@
+package kafka
+
+// ApiVersions, versions 0 to 4.
+//
+// Lists the table of APIs. A later version gets UNSUPPORTED_VERSION in the
+// form of version 0, with the list, from which a client picks one to retry.
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+func (s *Server) apiVersions(context.Context, client, *kmsg.ApiVersionsRequest) kmsg.Response {
+	return s.advertise()
+}
+
+func (s *Server) unsupportedAPIVersions() kmsg.Response {
+	resp := s.advertise()
+	resp.ErrorCode = kerr.UnsupportedVersion.Code
+	return resp
+}
+
+func (s *Server) advertise() *kmsg.ApiVersionsResponse {
+	resp := kmsg.NewPtrApiVersionsResponse()
+	for _, key := range slices.Sorted(maps.Keys(s.apis)) {
+		resp.ApiKeys = append(resp.ApiKeys, kmsg.ApiVersionsResponseApiKey{
+			ApiKey: key.Int16(), MinVersion: s.apis[key].minVersion, MaxVersion: s.apis[key].maxVersion,
+		})
+	}
+	return resp
+}

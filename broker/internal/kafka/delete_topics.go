@@ -1,0 +1,45 @@
+package kafka
+
+// DeleteTopics, versions 0 to 6.
+//
+// Deletes topics by name or, from version 6, by id. Their folders are gone
+// when the response is sent, and requests parked on them have been woken.
+
+import (
+	"context"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/logchute/logchute/broker/internal/controller"
+	"github.com/logchute/logchute/broker/internal/errcode"
+	"github.com/logchute/logchute/broker/internal/meta"
+)
+
+func (s *Server) deleteTopics(ctx context.Context, _ client, req *kmsg.DeleteTopicsRequest) kmsg.Response {
+	for _, name := range req.TopicNames {
+		req.Topics = append(req.Topics, kmsg.DeleteTopicsRequestTopic{Topic: &name})
+	}
+	resp := kmsg.NewPtrDeleteTopicsResponse()
+	for _, asked := range req.Topics {
+		out := kmsg.DeleteTopicsResponseTopic{Topic: asked.Topic, TopicID: asked.TopicID}
+		t, err := topicToDelete(s.node.Metadata(), asked)
+		if err == nil {
+			out.Topic, out.TopicID = &t.Name, t.ID
+			err = s.node.DeleteTopic(ctx, t.ID)
+		}
+		out.ErrorCode, out.ErrorMessage = errcode.Of(err), errcode.Message(err)
+		resp.Topics = append(resp.Topics, out)
+	}
+	return resp
+}
+
+func topicToDelete(state *meta.State, asked kmsg.DeleteTopicsRequestTopic) (*meta.Topic, error) {
+	switch {
+	case asked.Topic == nil:
+		return controller.TopicByID(state, asked.TopicID)
+	case asked.TopicID != meta.UUID{}:
+		return nil, errcode.Errorf(kerr.InvalidRequest, "topic %s: give a name or an id, not both", *asked.Topic)
+	}
+	return controller.Topic(state, *asked.Topic)
+}

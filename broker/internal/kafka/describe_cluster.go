@@ -1,0 +1,30 @@
+package kafka
+
+// DescribeCluster, versions 0 to 2.
+//
+// Describes the brokers. Controllers have no endpoints of their own.
+
+import (
+	"context"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+const brokerEndpoints = 1
+
+func (s *Server) describeCluster(_ context.Context, _ client, req *kmsg.DescribeClusterRequest) kmsg.Response {
+	resp := kmsg.NewPtrDescribeClusterResponse()
+	if req.Version >= 1 && req.EndpointType != brokerEndpoints {
+		resp.ErrorCode = kerr.MismatchedEndpointType.Code
+		resp.ErrorMessage = new("this is a broker's endpoint: ask it for brokers")
+		return resp
+	}
+	state := s.node.Metadata()
+	resp.ClusterID = state.ClusterID().String()
+	resp.ControllerID = int32(s.node.ID())
+	for _, b := range state.Brokers() {
+		resp.Brokers = append(resp.Brokers, kmsg.DescribeClusterResponseBroker{NodeID: int32(b.ID), Host: b.Host, Port: b.Port})
+	}
+	return resp
+}

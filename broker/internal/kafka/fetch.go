@@ -1,0 +1,107 @@
+package kafka
+
+// Fetch, versions 4 to 13.
+//
+// Returns stored batches below the high watermark, from the one that holds the
+// offset. The first batch of a response is whole, whatever the limits. Short of
+// MinBytes the request parks until a high watermark rises or MaxWait passes.
+//
+// Version 13 names topics by id, so a topic that was deleted and made again
+// gives UNKNOWN_TOPIC_ID. There are no sessions: session id 0 tells a client to
+// send every partition each time. With no transactions, both isolation levels
+// read up to the high watermark.
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/logchute/logchute/broker/internal/batch"
+	"github.com/logchute/logchute/broker/internal/errcode"
+	"github.com/logchute/logchute/broker/internal/node"
+)
+
+const firstWithTopicIDs = 13
+
+func (s *Server) fetch(ctx context.Context, _ client, req *kmsg.FetchRequest) kmsg.Response {
+	if req.SessionEpoch > 0 {
+		return &kmsg.FetchResponse{ErrorCode: kerr.FetchSessionIDNotFound.Code}
+	}
+	resp := s.readFetch(req, nil)
+	if resp.satisfies(req) || req.MaxWaitMillis <= 0 {
+		return resp
+	}
+
+	watcher := node.NewWatcher()
+	defer watcher.Stop()
+	timeout := time.NewTimer(time.Duration(req.MaxWaitMillis) * time.Millisecond)
+	defer timeout.Stop()
+	for {
+		// Each partition is watched before it is read, so no rise is missed.
+		resp.release()
+		if resp = s.readFetch(req, watcher); resp.satisfies(req) {
+			return resp
+		}
+		select {
+		case <-watcher.Changed():
+		case <-timeout.C:
+			return resp
+		case <-ctx.Done():
+			return resp
+		}
+	}
+}
+
+func (r *fetchResponse) satisfies(req *kmsg.FetchRequest) bool {
+	return r.urgent || r.size >= int(req.MinBytes)
+}
+
+// readFetch answers req from the logs as they are now.
+func (s *Server) readFetch(req *kmsg.FetchRequest, watcher *node.Watcher) *fetchResponse {
+	resp := &fetchResponse{}
+	resp.Topics = make([]kmsg.FetchResponseTopic, len(req.Topics))
+	budget := min(int(req.MaxBytes), s.node.Settings().MaxFetchBytes)
+	for i, t := range req.Topics {
+		outs := make([]kmsg.FetchResponseTopicPartition, len(t.Partitions))
+		resp.Topics[i] = kmsg.FetchResponseTopic{Topic: t.Topic, TopicID: t.TopicID, Partitions: outs}
+		for j, asked := range t.Partitions {
+			got := node.Fetched{Start: batch.NoOffset, HighWatermark: batch.NoOffset}
+			partition, err := s.fetchSource(req.Version, &t, asked.Partition)
+			if err == nil {
+				if watcher != nil {
+					watcher.Watch(partition)
+				}
+				got, err = partition.Fetch(node.Fetch{
+					LeaderEpoch: batch.LeaderEpoch(asked.CurrentLeaderEpoch),
+					Offset:      batch.Offset(asked.FetchOffset),
+					MaxBytes:    max(0, min(int(asked.PartitionMaxBytes), budget-resp.size)),
+					AtLeastOne:  resp.size == 0,
+				})
+			}
+			if req.Version >= firstWithTopicIDs && errors.Is(err, node.ErrTopicDeleted) {
+				err = kerr.UnknownTopicID
+			}
+			outs[j] = kmsg.FetchResponseTopicPartition{
+				Partition:        asked.Partition,
+				ErrorCode:        errcode.Of(err),
+				HighWatermark:    int64(got.HighWatermark),
+				LastStableOffset: int64(got.HighWatermark),
+				LogStartOffset:   int64(got.Start),
+			}
+			resp.records = append(resp.records, got.Records)
+			resp.size += got.Records.Len()
+			resp.urgent = resp.urgent || err != nil || got.More
+		}
+	}
+	return resp
+}
+
+func (s *Server) fetchSource(version int16, t *kmsg.FetchRequestTopic, index int32) (*node.Partition, error) {
+	if version >= firstWithTopicIDs {
+		return s.node.PartitionByID(t.TopicID, index)
+	}
+	return s.node.Partition(t.Topic, index)
+}

@@ -1,0 +1,53 @@
+package kafka
+
+// ListOffsets, versions 1 to 7.
+//
+// Finds a partition's earliest offset, its high watermark, the first record at
+// or after a time, or (from version 7) the record with the greatest timestamp.
+// Only committed records count. Where no record matches, the offset is -1.
+
+import (
+	"context"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/logchute/logchute/broker/internal/batch"
+	"github.com/logchute/logchute/broker/internal/errcode"
+	"github.com/logchute/logchute/broker/internal/log"
+	"github.com/logchute/logchute/broker/internal/node"
+)
+
+const firstWithMaxTimestamp = 7
+
+func (s *Server) listOffsets(ctx context.Context, _ client, req *kmsg.ListOffsetsRequest) kmsg.Response {
+	resp := kmsg.NewPtrListOffsetsResponse()
+	for _, t := range req.Topics {
+		topic := kmsg.ListOffsetsResponseTopic{Topic: t.Topic}
+		for _, asked := range t.Partitions {
+			out := kmsg.NewListOffsetsResponseTopicPartition()
+			found, err := s.listOffset(ctx, req.Version, t.Topic, asked)
+			out.Partition, out.ErrorCode = asked.Partition, errcode.Of(err)
+			if err == nil {
+				out.Offset, out.Timestamp, out.LeaderEpoch = int64(found.Offset), found.Timestamp, int32(found.LeaderEpoch)
+			}
+			topic.Partitions = append(topic.Partitions, out)
+		}
+		resp.Topics = append(resp.Topics, topic)
+	}
+	return resp
+}
+
+func (s *Server) listOffset(ctx context.Context, version int16, topic string, asked kmsg.ListOffsetsRequestTopicPartition) (log.TimedOffset, error) {
+	if err := ctx.Err(); err != nil {
+		return log.TimedOffset{}, err
+	}
+	if asked.Timestamp < node.MaxTimestamp || asked.Timestamp == node.MaxTimestamp && version < firstWithMaxTimestamp {
+		return log.TimedOffset{}, kerr.UnsupportedVersion
+	}
+	partition, err := s.node.Partition(topic, asked.Partition)
+	if err != nil {
+		return log.TimedOffset{}, err
+	}
+	return partition.Locate(batch.LeaderEpoch(asked.CurrentLeaderEpoch), asked.Timestamp)
+}

@@ -1,0 +1,107 @@
+package kafka
+
+// Metadata, versions 0 to 12.
+//
+// Describes the brokers, and topics by name or id. A missing topic is created
+// if the client allows that (before version 4 it always does) and
+// auto.create.topics.enable is set. An offline partition keeps its leader, so
+// that clients reach it and are told KAFKA_STORAGE_ERROR.
+
+import (
+	"context"
+	"errors"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/logchute/logchute/broker/internal/controller"
+	"github.com/logchute/logchute/broker/internal/errcode"
+	"github.com/logchute/logchute/broker/internal/meta"
+)
+
+func (s *Server) metadata(ctx context.Context, _ client, req *kmsg.MetadataRequest) kmsg.Response {
+	state := s.node.Metadata()
+	resp := kmsg.NewPtrMetadataResponse()
+	resp.ClusterID = new(state.ClusterID().String())
+	resp.ControllerID = int32(s.node.ID())
+	for _, b := range state.Brokers() {
+		resp.Brokers = append(resp.Brokers, kmsg.MetadataResponseBroker{NodeID: int32(b.ID), Host: b.Host, Port: b.Port})
+	}
+
+	// Version 0 has no null array, and asks for every topic with an empty one.
+	if req.Topics == nil || req.Version == 0 && len(req.Topics) == 0 {
+		for _, t := range state.Topics() {
+			resp.Topics = append(resp.Topics, s.describeTopic(t))
+		}
+		return resp
+	}
+
+	create := s.node.Settings().AutoCreateTopics && (req.Version < 4 || req.AllowAutoTopicCreation)
+	described := map[meta.UUID]bool{}
+	for _, asked := range req.Topics {
+		var t *meta.Topic
+		var err error
+		if asked.TopicID != (meta.UUID{}) || asked.Topic == nil {
+			t, err = controller.TopicByID(state, asked.TopicID)
+		} else {
+			t, err = s.findTopic(ctx, *asked.Topic, create)
+		}
+		switch {
+		case err != nil:
+			missing := kmsg.NewMetadataResponseTopic()
+			missing.Topic, missing.TopicID, missing.ErrorCode = asked.Topic, asked.TopicID, errcode.Of(err)
+			resp.Topics = append(resp.Topics, missing)
+		case !described[t.ID]:
+			described[t.ID] = true
+			resp.Topics = append(resp.Topics, s.describeTopic(t))
+		}
+	}
+	return resp
+}
+
+func (s *Server) findTopic(ctx context.Context, name string, create bool) (*meta.Topic, error) {
+	if err := controller.CheckName(name); err != nil {
+		return nil, err
+	}
+	t, err := controller.Topic(s.node.Metadata(), name)
+	if err == nil || !create || controller.IsInternal(name) {
+		return t, err
+	}
+	t, err = s.node.CreateTopic(ctx, controller.NewTopic{Name: name, Partitions: controller.Default, Replicas: controller.Default}, false)
+	if errors.Is(err, kerr.TopicAlreadyExists) {
+		return controller.Topic(s.node.Metadata(), name)
+	}
+	if err != nil && ctx.Err() == nil {
+		// The response has no room for a message.
+		s.logger.Warn("cannot create a topic on first use", "topic", name, "error", err)
+	}
+	return t, err
+}
+
+func (s *Server) describeTopic(t *meta.Topic) kmsg.MetadataResponseTopic {
+	out := kmsg.NewMetadataResponseTopic()
+	out.Topic, out.TopicID, out.IsInternal = &t.Name, t.ID, controller.IsInternal(t.Name)
+	out.Partitions = make([]kmsg.MetadataResponseTopicPartition, len(t.Partitions))
+	for i, p := range t.Partitions {
+		out.Partitions[i] = kmsg.MetadataResponseTopicPartition{
+			Partition:   int32(i),
+			Leader:      int32(p.Leader),
+			LeaderEpoch: int32(p.LeaderEpoch),
+			Replicas:    convertIDs[int32](p.Replicas),
+			ISR:         convertIDs[int32](p.ISR),
+		}
+		if _, err := s.node.PartitionByID(t.ID, int32(i)); errors.Is(err, kerr.KafkaStorageError) {
+			out.Partitions[i].OfflineReplicas = []int32{int32(s.node.ID())}
+		}
+	}
+	return out
+}
+
+// convertIDs converts between node ids and the protocol's plain numbers.
+func convertIDs[To, From ~int32](ids []From) []To {
+	out := make([]To, len(ids))
+	for i, id := range ids {
+		out[i] = To(id)
+	}
+	return out
+}

@@ -1,0 +1,127 @@
+package kafka
+
+// Produce, versions 0 to 11.
+//
+// Appends one v2 record batch to each partition, as it was sent. With acks=1
+// and acks=all alike, the response waits until the high watermark has passed
+// the batch, also when it is a retry that was already stored. With acks=0 there
+// is no response, and an error closes the connection.
+//
+// Versions 0 to 2 are advertised because librdkafka turns compression off
+// without them. The message formats that go with them are refused.
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/logchute/logchute/broker/internal/batch"
+	"github.com/logchute/logchute/broker/internal/controller"
+	"github.com/logchute/logchute/broker/internal/errcode"
+	"github.com/logchute/logchute/broker/internal/node"
+)
+
+const (
+	acksAll = -1
+	// firstWithMessage is the first version whose response can say what was wrong.
+	firstWithMessage = 8
+)
+
+// produced is a produce request that has been appended but not acknowledged.
+// It keeps none of the request's bytes.
+type produced struct {
+	resp     *kmsg.ProduceResponse
+	pending  []pendingAppend
+	deadline time.Time
+	refusal  error // the first, if any
+}
+
+type pendingAppend struct {
+	partition *node.Partition
+	receipt   node.Receipt
+	out       *kmsg.ProduceResponseTopicPartition
+}
+
+func (s *Server) produce(from client, req *kmsg.ProduceRequest) *produced {
+	p := &produced{resp: &kmsg.ProduceResponse{Version: req.Version, Topics: make([]kmsg.ProduceResponseTopic, len(req.Topics))}}
+	if req.TimeoutMillis > 0 {
+		p.deadline = time.Now().Add(time.Duration(req.TimeoutMillis) * time.Millisecond)
+	}
+	for i, t := range req.Topics {
+		outs := make([]kmsg.ProduceResponseTopicPartition, len(t.Partitions))
+		p.resp.Topics[i] = kmsg.ProduceResponseTopic{Topic: t.Topic, Partitions: outs}
+		for j, asked := range t.Partitions {
+			out := &outs[j]
+			out.Default()
+			out.Partition = asked.Partition
+
+			partition, err := s.produceTarget(req, t.Topic, asked.Partition)
+			var receipt node.Receipt
+			if err == nil {
+				receipt, err = partition.Append(asked.Records, req.Acks == acksAll)
+			}
+			if err == nil {
+				p.pending = append(p.pending, pendingAppend{partition, receipt, out})
+				continue
+			}
+			if partition != nil {
+				// With it, a producer tells a gap in its sequence from retention.
+				out.LogStartOffset = int64(partition.StartOffset())
+			}
+			p.refuse(out, err)
+		}
+	}
+	if p.refusal != nil && req.Acks != 0 && req.Version < firstWithMessage && !kerr.IsRetriable(p.refusal) {
+		s.logger.Warn("refused records", "client", from.host, "client_id", from.id, "error", p.refusal)
+	}
+	return p
+}
+
+func (s *Server) produceTarget(req *kmsg.ProduceRequest, topic string, index int32) (*node.Partition, error) {
+	switch {
+	case req.Acks < acksAll || req.Acks > 1:
+		return nil, errcode.Errorf(kerr.InvalidRequiredAcks, "acks is 0, 1 or -1 (all), not %d", req.Acks)
+	case req.TransactionID != nil:
+		return nil, errcode.Errorf(kerr.InvalidTxnState, "transactions are not supported; unset the producer's transactional.id")
+	case controller.IsInternal(topic):
+		return nil, errcode.Errorf(kerr.InvalidTopicException, "topic %s is internal: clients cannot produce to it", topic)
+	}
+	return s.node.Partition(topic, index)
+}
+
+func (p *produced) refuse(out *kmsg.ProduceResponseTopicPartition, err error) {
+	out.BaseOffset, out.ErrorCode, out.ErrorMessage = int64(batch.NoOffset), errcode.Of(err), errcode.Message(err)
+	if p.refusal == nil {
+		p.refusal = err
+	}
+}
+
+// await returns the response once every batch is committed or has failed.
+func (p *produced) await(ctx context.Context) kmsg.Response {
+	if !p.deadline.IsZero() {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithDeadline(ctx, p.deadline)
+		defer cancel()
+	}
+	for _, a := range p.pending {
+		if err := a.partition.Await(ctx, a.receipt); err != nil {
+			p.refuse(a.out, err)
+			continue
+		}
+		a.out.BaseOffset, a.out.LogAppendTime = int64(a.receipt.Base), a.receipt.LogAppendTime
+		a.out.LogStartOffset = int64(a.partition.StartOffset())
+	}
+	return p.resp
+}
+
+// unacknowledged ends a request with acks=0. A dropped connection is the only
+// way to tell such a producer to look at the metadata again.
+func (p *produced) unacknowledged() error {
+	if p.refusal != nil {
+		return fmt.Errorf("%w: refused records sent with acks=0: %w", errProtocol, p.refusal)
+	}
+	return nil
+}

@@ -1,0 +1,88 @@
+// Package kafka serves the Kafka wire protocol for a node. It owns the
+// connections, their framing, and one file for each API, which translates
+// between a request and calls on the node.
+//
+// It may import any of the broker's packages but cluster and datadir.
+package kafka
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"net"
+	"sync"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/logchute/logchute/broker/internal/node"
+)
+
+// acceptPause is the wait after a failed accept, as when descriptors run out.
+const acceptPause = 100 * time.Millisecond
+
+// Config is what a [Server] serves.
+type Config struct {
+	Node   *node.Node
+	Logger *slog.Logger
+}
+
+// Server answers Kafka clients on one listener.
+type Server struct {
+	node   *node.Node
+	logger *slog.Logger
+
+	apis   map[kmsg.Key]api
+	frames sync.Pool // of *[]byte, for produce requests
+
+	listener net.Listener
+	cancel   context.CancelFunc
+	wg       sync.WaitGroup
+}
+
+// Serve accepts connections from listener, which it now owns, until Close.
+func Serve(listener net.Listener, cfg Config) *Server {
+	s := newServer(cfg)
+	ctx, cancel := context.WithCancel(context.Background())
+	s.listener, s.cancel = listener, cancel
+	s.wg.Go(func() { s.accept(ctx) })
+	return s
+}
+
+func newServer(cfg Config) *Server {
+	s := &Server{
+		node:   cfg.Node,
+		logger: cfg.Logger,
+		frames: sync.Pool{New: func() any { return new([]byte) }},
+	}
+	s.apis = s.index(cfg.Node.Settings())
+	return s
+}
+
+func (s *Server) accept(ctx context.Context) {
+	for {
+		socket, err := s.listener.Accept()
+		if errors.Is(err, net.ErrClosed) {
+			return
+		}
+		if err == nil {
+			s.wg.Go(func() { s.serve(ctx, socket) })
+			continue
+		}
+		s.logger.Error("cannot accept a connection", "error", err)
+		select {
+		case <-time.After(acceptPause):
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// Close drops every connection, which ends parked requests, and waits for
+// their handlers to return.
+func (s *Server) Close() error {
+	err := s.listener.Close()
+	s.cancel()
+	s.wg.Wait()
+	return err
+}

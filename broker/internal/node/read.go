@@ -1,0 +1,142 @@
+package node
+
+import (
+	"context"
+
+	"github.com/logchute/logchute/broker/internal/batch"
+	"github.com/logchute/logchute/broker/internal/log"
+)
+
+// scanBytes is how much [Partition.Scan] reads at a time.
+const scanBytes = 1 << 20
+
+// Fetch asks for committed batches, from the one that holds Offset.
+type Fetch struct {
+	// LeaderEpoch is what the client believes current, or [batch.NoLeaderEpoch].
+	LeaderEpoch batch.LeaderEpoch
+	Offset      batch.Offset
+	MaxBytes    int
+	// AtLeastOne returns the first batch even if it is larger than MaxBytes.
+	AtLeastOne bool
+}
+
+// Fetched is the answer to a [Fetch]. The offsets are [batch.NoOffset] if unknown.
+type Fetched struct {
+	// Records must be closed.
+	Records              log.Span
+	Start, HighWatermark batch.Offset
+	// More is set if committed records follow those returned.
+	More bool
+}
+
+// readable admits a reader that believes in a leader epoch, and returns the true
+// one and the offset below which it may read.
+func (p *Partition) readable(believed batch.LeaderEpoch) (batch.LeaderEpoch, batch.Offset, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.offline != nil {
+		return batch.NoLeaderEpoch, batch.NoOffset, p.offline
+	}
+	return p.leader.Epoch(), p.leader.HighWatermark(), p.leader.CheckEpoch(believed)
+}
+
+// StartOffset is the first offset that retention has left.
+func (p *Partition) StartOffset() batch.Offset { return p.log.StartOffset() }
+
+// Fetch finds batches without reading them.
+func (p *Partition) Fetch(f Fetch) (Fetched, error) {
+	_, highWatermark, err := p.readable(f.LeaderEpoch)
+	if err != nil {
+		return Fetched{Start: batch.NoOffset, HighWatermark: batch.NoOffset}, err
+	}
+	got := Fetched{Start: p.log.StartOffset(), HighWatermark: highWatermark}
+	if f.Offset == highWatermark {
+		return got, nil
+	}
+	records, err := p.log.Read(f.Offset, highWatermark, f.MaxBytes, f.AtLeastOne)
+	if err != nil {
+		return got, p.storageError(err)
+	}
+	got.Records, got.More = records, records.Next() < highWatermark
+	return got, nil
+}
+
+// Scan waits until all that has been appended is committed, then passes every
+// batch to fn in order. A batch is valid only during the call.
+func (p *Partition) Scan(ctx context.Context, fn func(batch.Batch) error) error {
+	end := p.log.EndOffset()
+	if err := p.Await(ctx, Receipt{End: end}); err != nil {
+		return err
+	}
+	var buf []byte
+	for next := p.log.StartOffset(); next < end && ctx.Err() == nil; {
+		records, err := p.log.Read(next, end, scanBytes, true)
+		if err != nil {
+			return p.storageError(err)
+		}
+		buf, err = records.AppendTo(buf[:0])
+		records.Close()
+		if err != nil {
+			return p.storageError(err)
+		}
+		if len(buf) == 0 {
+			break // compaction has removed the rest
+		}
+		for b, err := range batch.All(buf) {
+			if err != nil {
+				return p.takeOffline(err)
+			}
+			if err := fn(b); err != nil {
+				return err
+			}
+			next = b.LastOffset() + 1
+		}
+	}
+	return ctx.Err()
+}
+
+// The timestamps that [Partition.Locate] gives a special meaning, as the protocol does.
+const (
+	Latest       = -1
+	Earliest     = -2
+	MaxTimestamp = -3
+)
+
+// Locate finds the first committed record at or after a timestamp.
+// Each field of the result is -1 where it has no value.
+func (p *Partition) Locate(believed batch.LeaderEpoch, timestamp int64) (log.TimedOffset, error) {
+	epoch, highWatermark, err := p.readable(believed)
+	if err != nil {
+		return log.TimedOffset{}, err
+	}
+	found := log.TimedOffset{Timestamp: batch.NoTimestamp}
+	switch timestamp {
+	case Latest:
+		found.Offset, found.LeaderEpoch = highWatermark, epoch
+	case Earliest:
+		found.Offset = p.log.StartOffset()
+		found.LeaderEpoch = p.log.EpochAt(found.Offset)
+	case MaxTimestamp:
+		found, err = p.log.MaxTimestamp(highWatermark)
+	default:
+		found, err = p.log.OffsetForTime(timestamp, highWatermark)
+	}
+	if err != nil {
+		return log.TimedOffset{}, p.storageError(err)
+	}
+	return found, nil
+}
+
+// EndOfEpoch returns the greatest leader epoch that is not above asked, and the
+// offset after its last record. Both are -1 for an epoch that has not begun.
+func (p *Partition) EndOfEpoch(believed, asked batch.LeaderEpoch) (batch.LeaderEpoch, batch.Offset, error) {
+	current, _, err := p.readable(believed)
+	switch {
+	case err != nil || asked < 0 || asked > current:
+		return batch.NoLeaderEpoch, batch.NoOffset, err
+	case asked == current:
+		return current, p.log.EndOffset(), nil
+	}
+	epoch, end := p.log.EndOfEpoch(asked)
+	return epoch, end, nil
+}
