@@ -14,6 +14,7 @@ import (
 	"strconv"
 	"sync"
 
+	"github.com/logchute/logchute/broker/internal/coordinator"
 	"github.com/logchute/logchute/broker/internal/datadir"
 	"github.com/logchute/logchute/broker/internal/kafka"
 	"github.com/logchute/logchute/broker/internal/node"
@@ -100,7 +101,10 @@ func (b *Broker) open(ctx context.Context, p plan, fsys vfs.FS) error {
 	}
 	b.stops = append(b.stops, n.Close)
 
-	server := kafka.Serve(listener, kafka.Config{Node: n, Logger: p.Logger})
+	groups := coordinator.Start(n, p.Logger)
+	b.stops = append(b.stops, groups.Close)
+
+	server := kafka.Serve(listener, kafka.Config{Node: n, Groups: groups, Logger: p.Logger})
 	b.stops = append(b.stops, server.Close, lock.Withdraw)
 
 	if err := lock.Announce(b.addr); err != nil {

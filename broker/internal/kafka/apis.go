@@ -33,6 +33,18 @@ func (s *Server) table(limits *settings.Broker) []api {
 		handle(0, 2, largeRequest, s.alterConfigs),
 		handle(0, 1, largeRequest, s.incrementalAlterConfigs),
 		handle(0, 2, smallRequest, s.describeCluster),
+
+		handle(0, 4, largeRequest, s.findCoordinator),
+		handle(0, 9, largeRequest, s.joinGroup),
+		handle(0, 5, largeRequest, s.syncGroup),
+		handle(0, 4, smallRequest, s.heartbeat),
+		handle(0, 5, largeRequest, s.leaveGroup),
+		handle(2, 8, largeRequest, s.offsetCommit),
+		handle(1, 8, largeRequest, s.offsetFetch),
+		handle(0, 0, largeRequest, s.offsetDelete),
+		handle(0, 5, largeRequest, s.describeGroups),
+		handle(0, 5, smallRequest, s.listGroups),
+		handle(0, 2, largeRequest, s.deleteGroups),
 	}
 }
 

@@ -15,6 +15,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/logchute/logchute/broker/internal/coordinator"
 	"github.com/logchute/logchute/broker/internal/node"
 )
 
@@ -24,12 +25,14 @@ const acceptPause = 100 * time.Millisecond
 // Config is what a [Server] serves.
 type Config struct {
 	Node   *node.Node
+	Groups *coordinator.Service
 	Logger *slog.Logger
 }
 
 // Server answers Kafka clients on one listener.
 type Server struct {
 	node   *node.Node
+	groups *coordinator.Service
 	logger *slog.Logger
 
 	apis   map[kmsg.Key]api
@@ -52,6 +55,7 @@ func Serve(listener net.Listener, cfg Config) *Server {
 func newServer(cfg Config) *Server {
 	s := &Server{
 		node:   cfg.Node,
+		groups: cfg.Groups,
 		logger: cfg.Logger,
 		frames: sync.Pool{New: func() any { return new([]byte) }},
 	}
