@@ -29,7 +29,8 @@ func (w *Builder) Add(timestamp int64, key, value []byte) {
 		w.baseTimestamp, w.maxTimestamp = timestamp, timestamp
 	}
 	w.maxTimestamp = max(w.maxTimestamp, timestamp)
-	r := append(w.scratch[:0], 0) // No attributes.
+	r := w.scratch[:0]
+	r = append(r, 0) // No attributes.
 	r = binary.AppendVarint(r, timestamp-w.baseTimestamp)
 	r = binary.AppendVarint(r, int64(w.count))
 	r = appendBytes(r, key)

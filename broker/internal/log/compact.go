@@ -77,8 +77,8 @@ func (l *Log) Compact(ctx context.Context, committed batch.Offset, now time.Time
 	}
 	if c.tombstones {
 		// Folding the last two together only keeps some tombstones longer.
-		graces := c.cleaning.Graces[:min(len(c.cleaning.Graces), maxGraces-1)]
-		c.cleaning.Graces = append(graces, grace{c.cleaning.Clean, now.UnixMilli()})
+		c.cleaning.Graces = c.cleaning.Graces[:min(len(c.cleaning.Graces), maxGraces-1)]
+		c.cleaning.Graces = append(c.cleaning.Graces, grace{c.cleaning.Clean, now.UnixMilli()})
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()

@@ -2,7 +2,7 @@ package log
 
 import "time"
 
-// Unlimited, like any negative value, turns a retention setting off.
+// Unlimited turns a retention setting off, as does any negative value.
 const Unlimited = -1
 
 // Config is a log's settings. Start from DefaultConfig: as in Kafka, a zero

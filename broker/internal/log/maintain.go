@@ -38,7 +38,7 @@ func (l *Log) retain(committed batch.Offset, now time.Time) error {
 	for _, s := range l.segments {
 		expired := config.RetentionAge >= 0 && elapsed(config.RetentionAge, s.newest(), now)
 		surplus := config.RetentionBytes >= 0 && size-s.Size >= config.RetentionBytes
-		if !config.Delete || s.End > committed || !expired && !surplus && s.Size > 0 {
+		if !config.Delete || s.End > committed || !expired && !surplus {
 			break
 		}
 		size, start = size-s.Size, max(start, s.End)
