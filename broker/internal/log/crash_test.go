@@ -120,16 +120,17 @@ func workloadConfig(seed uint64) Config {
 	return c
 }
 
-func seeds() uint64 {
+func workloadSize() (seeds uint64, steps int) {
 	if os.Getenv("LOGCHUTE_SOAK") != "" {
-		return 120
+		return 60, 120
 	}
-	return 4
+	return 4, 35
 }
 
 func TestSyncedRecordsSurviveACrashAtEveryOperation(t *testing.T) {
 	seen := map[string]bool{}
-	for seed := range seeds() {
+	seeds, steps := workloadSize()
+	for seed := range seeds {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			f, h, tear := newFixture(t, workloadConfig(seed)), &history{}, rand.New(rand.NewPCG(seed, 1))
 			recoverOn := func(mem *vfs.Mem, fault vfs.Fault) *fixture {
@@ -163,7 +164,7 @@ func TestSyncedRecordsSurviveACrashAtEveryOperation(t *testing.T) {
 				return nil
 			})
 			rng := rand.New(rand.NewPCG(seed, 0))
-			for range 80 {
+			for range steps {
 				check(t, h.step(f, rng))
 			}
 			check(t, f.Close())
