@@ -3,8 +3,8 @@ package logclient
 import (
 	"context"
 	"fmt"
-	"maps"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -69,19 +69,18 @@ func (c *Client) Resolve(ctx context.Context, snapshot Snapshot, point Point) (m
 }
 
 func (s Snapshot) locate(offsets map[sdk.Partition]sdk.Offset) (map[sdk.Partition]sdk.Position, error) {
-	topics := map[string]bool{}
-	for partition := range s.Partitions {
-		topics[partition.Topic] = true
+	var topics []string
+	for _, partition := range s.Sorted() {
+		topics = append(topics, partition.Topic)
 	}
+	topics = slices.Compact(topics)
 	positions := make(map[sdk.Partition]sdk.Position, len(offsets))
 	for partition, offset := range offsets {
 		if partition.Topic == "" {
 			if len(topics) != 1 {
 				return nil, fmt.Errorf("there are %d topics; write TOPIC:%d:%d", len(topics), partition.Index, offset)
 			}
-			for partition.Topic = range maps.Keys(topics) {
-				break
-			}
+			partition.Topic = topics[0]
 		}
 		bounds, ok := s.Partitions[partition]
 		if !ok {

@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
 // Topic says how to create a topic. What is left zero is the broker's default.
@@ -30,7 +31,7 @@ func (c *Client) CreateTopic(ctx context.Context, name string, topic Topic) erro
 	if err != nil {
 		return fmt.Errorf("create topic %s: %w", name, Explain(err, response.ErrMessage))
 	}
-	return c.awaitTopic(ctx, name)
+	return c.awaitTopic(ctx, name, topicPatience)
 }
 
 // EnsureTopic creates a topic unless it exists, and reports whether it did. It
@@ -40,15 +41,40 @@ func (c *Client) EnsureTopic(ctx context.Context, name string, topic Topic) (cre
 		return false, err
 	}
 	if err = c.CreateTopic(ctx, name, topic); errors.Is(err, kerr.TopicAlreadyExists) {
-		return false, c.awaitTopic(ctx, name)
+		return false, c.awaitTopic(ctx, name, topicPatience)
 	}
 	return err == nil, err
 }
 
+// AutoCreateTopic has a missing topic created as a first produce would, if the
+// broker allows that.
+func (c *Client) AutoCreateTopic(ctx context.Context, name string) error {
+	request := kmsg.NewPtrMetadataRequest()
+	request.Topics, request.AllowAutoTopicCreation = []kmsg.MetadataRequestTopic{{Topic: &name}}, true
+	response, err := request.RequestWith(ctx, c)
+	if err != nil {
+		return fmt.Errorf("create topic %s: %w", name, err)
+	}
+	for _, topic := range response.Topics {
+		if topic.ErrorCode == kerr.UnknownTopicOrPartition.Code && !c.appearsSoon(ctx, name) {
+			return fmt.Errorf("topic %s %w, and the broker does not create topics on first use; create it first", name, ErrNoTopic)
+		}
+	}
+	return c.awaitTopic(ctx, name, topicPatience)
+}
+
+// appearsSoon allows for Kafka, which gives the same answer while it creates a
+// topic as when it will not.
+func (c *Client) appearsSoon(ctx context.Context, name string) bool {
+	return !errors.Is(c.awaitTopic(ctx, name, time.Second), ErrNoTopic)
+}
+
+const topicPatience = 30 * time.Second
+
 // awaitTopic bridges the moment between the controller's decision and the
 // other brokers' hearing of it.
-func (c *Client) awaitTopic(ctx context.Context, name string) error {
-	deadline := time.Now().Add(30 * time.Second)
+func (c *Client) awaitTopic(ctx context.Context, name string, patience time.Duration) error {
+	deadline := time.Now().Add(patience)
 	for {
 		_, err := c.Snapshot(ctx, name)
 		if !errors.Is(err, ErrNoTopic) && !kerr.IsRetriable(err) || time.Now().After(deadline) {

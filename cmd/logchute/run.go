@@ -1,0 +1,135 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"runtime/debug"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/logchute/logchute/connect"
+)
+
+type runFlags struct {
+	serverFlags
+	brokers      []string
+	once, asJSON bool
+	memory       sizeFlag
+	retryFor     time.Duration
+}
+
+func (a *app) runCommand() *cobra.Command {
+	flags := runFlags{memory: 1 << 30}
+	cmd := &cobra.Command{
+		Use:   "run PIPELINE.yaml...",
+		Short: "Run pipelines, on an embedded broker unless --brokers is given",
+		Long: `Run pipelines, on an embedded broker unless --brokers is given.
+
+SIGINT and SIGTERM commit what has been read, and exit. With --once the broker
+takes a free port and HTTP is off, unless --listen or --http say otherwise.`,
+		Example: "  logchute run pipelines/quickstart.yaml --once",
+		Args:    arguments,
+		RunE: func(cmd *cobra.Command, paths []string) error {
+			if err := flags.complete(cmd, paths[0]); err != nil {
+				return err
+			}
+			return a.run(cmd, &flags, paths)
+		},
+	}
+	flags.register(cmd.Flags(), defaultDataDir+" beside the first pipeline file")
+	cmd.Flags().StringSliceVar(&flags.brokers, "brokers", nil, "`addresses` of a running cluster to use")
+	cmd.Flags().BoolVar(&flags.once, "once", false, "read what the sources hold now, land it, print a summary and exit")
+	cmd.Flags().BoolVar(&flags.asJSON, "json", false, "print the summary as JSON")
+	cmd.Flags().Var(&flags.memory, "memory", "the process's memory budget; past it, sinks spill to the data directory")
+	cmd.Flags().DurationVar(&flags.retryFor, "retry-for", 0,
+		"how long a connector may keep failing before it is given up on (default 1m with --once, otherwise for ever)")
+	return cmd
+}
+
+// complete checks the flags and fills in the defaults that depend on others.
+func (f *runFlags) complete(cmd *cobra.Command, firstPipeline string) error {
+	for _, name := range []string{"listen", "advertise", "fsync", "config"} {
+		if len(f.brokers) > 0 && cmd.Flags().Changed(name) {
+			return usagef("--%s sets up the embedded broker, and with --brokers there is none", name)
+		}
+	}
+	if f.memory == 0 || f.retryFor < 0 {
+		return usagef("--memory and --retry-for must be above zero")
+	}
+	f.dataDir = cmp.Or(f.dataDir, filepath.Join(filepath.Dir(firstPipeline), defaultDataDir))
+	if f.once {
+		f.listen = cmp.Or(f.listen, "127.0.0.1:0")
+		f.http = cmp.Or(f.http, "off")
+		f.retryFor = cmp.Or(f.retryFor, time.Minute)
+	}
+	return f.checkHTTP()
+}
+
+func (a *app) run(cmd *cobra.Command, flags *runFlags, paths []string) (err error) {
+	began, ctx := time.Now(), cmd.Context()
+	pipelines, err := loadPipelines(paths)
+	if err != nil {
+		return err
+	}
+	if os.Getenv("GOMEMLIMIT") == "" {
+		// The rest is for the program's code, which the collector does not count.
+		debug.SetMemoryLimit(int64(flags.memory) / 4 * 3)
+	}
+	bar := newProgressBar(os.Stderr)
+	level := slog.LevelInfo
+	if flags.once {
+		level = slog.LevelWarn
+	}
+	log := a.logger(bar, level)
+
+	brokers := flags.brokers
+	if len(brokers) == 0 {
+		b, startErr := flags.startBroker(ctx, log)
+		if startErr != nil {
+			return startErr
+		}
+		defer func() { err = errors.Join(err, b.Close()) }()
+		brokers = []string{b.Addr()}
+	}
+	stopHTTP, err := flags.serveHTTP(log)
+	if err != nil {
+		return err
+	}
+	defer stopHTTP()
+
+	runtime, err := connect.Start(ctx, connect.Config{
+		Pipelines: pipelines, Brokers: brokers, DataDir: flags.dataDir,
+		Memory: int64(flags.memory), Once: flags.once, RetryFor: flags.retryFor, Logger: log,
+	})
+	if ctx.Err() != nil && errors.Is(err, context.Canceled) && !flags.once {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	log.Info("running", "pipelines", len(pipelines), "data_dir", flags.dataDir)
+
+	switch {
+	case flags.once:
+		bar.follow(ctx, runtime)
+	case len(flags.brokers) == 0:
+		<-ctx.Done() // The broker has clients of its own, whatever becomes of the connectors.
+	default:
+		select {
+		case <-ctx.Done():
+		case <-runtime.Done():
+		}
+	}
+	interrupted := ctx.Err() != nil
+	if interrupted {
+		log.Info("committing and stopping; signal again to quit at once")
+	}
+	if err = runtime.Close(); interrupted && flags.once {
+		err = errors.Join(err, errors.New("stopped before the end; run it again to land the rest"))
+	}
+	return errors.Join(err, printSummary(cmd.OutOrStdout(), runtime.Status(), time.Since(began), flags.asJSON))
+}

@@ -1,0 +1,100 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"os"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/logchute/logchute/broker"
+	"github.com/logchute/logchute/internal/logclient"
+)
+
+// target is the log that a command works on.
+type target struct {
+	app     *app
+	brokers []string
+	dataDir string
+	// creates is set for a command that may start a new data directory.
+	creates bool
+}
+
+type action func(ctx context.Context, cmd *cobra.Command, client *logclient.Client, args []string) error
+
+// withLog makes cmd run against the log that --brokers or --data-dir names.
+func (a *app) withLog(cmd *cobra.Command, run action) *cobra.Command {
+	return (&target{app: a}).bind(cmd, run)
+}
+
+// withNewLog is withLog for a command that makes sense on an empty log.
+func (a *app) withNewLog(cmd *cobra.Command, run action) *cobra.Command {
+	return (&target{app: a, creates: true}).bind(cmd, run)
+}
+
+func (t *target) bind(cmd *cobra.Command, run action) *cobra.Command {
+	cmd.Flags().StringSliceVar(&t.brokers, "brokers", nil, "`addresses` of a running cluster")
+	cmd.Flags().StringVar(&t.dataDir, "data-dir", "", "a data `folder`, whether or not a process is serving it (default "+defaultDataDir+")")
+	cmd.Args = arguments
+	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
+		ctx, brokers := cmd.Context(), t.brokers
+		if cmd.Flags().Changed("brokers") && cmd.Flags().Changed("data-dir") {
+			return usagef("give --brokers or --data-dir, not both")
+		}
+		if len(brokers) == 0 || cmd.Flags().Changed("data-dir") {
+			address, release, openErr := t.open(ctx, t.app.logger(cmd.ErrOrStderr(), slog.LevelWarn))
+			if openErr != nil {
+				return openErr
+			}
+			defer func() { err = errors.Join(err, release()) }()
+			brokers = []string{address}
+		}
+		client, err := logclient.Dial(ctx, brokers)
+		if err != nil {
+			return err
+		}
+		defer client.Close()
+		return run(ctx, cmd, client, args)
+	}
+	return cmd
+}
+
+// open returns the address of the process that holds the data directory, or
+// else serves the directory itself until release.
+func (t *target) open(ctx context.Context, log *slog.Logger) (address string, release func() error, err error) {
+	dir := cmp.Or(t.dataDir, defaultDataDir)
+	if _, err := os.Stat(dir); errors.Is(err, fs.ErrNotExist) && !t.creates {
+		return "", nil, fmt.Errorf("there is no data directory %s; name one with --data-dir, or a cluster with --brokers", dir)
+	}
+	for deadline := time.Now().Add(30 * time.Second); ; {
+		b, err := broker.Start(ctx, broker.Config{DataDir: dir, Listen: "127.0.0.1:0", Settings: keepEverything(), Logger: log})
+		locked, isLocked := errors.AsType[*broker.LockedError](err)
+		switch {
+		case err == nil:
+			return b.Addr(), b.Close, nil
+		case isLocked && locked.Addr != "":
+			return locked.Addr, func() error { return nil }, nil
+		case !isLocked || time.Now().After(deadline):
+			return "", nil, err
+		}
+		select {
+		case <-time.After(50 * time.Millisecond): // Its holder is starting or stopping.
+		case <-ctx.Done():
+			return "", nil, ctx.Err()
+		}
+	}
+}
+
+// keepEverything stops a passing command from expiring anything. It cannot know
+// the settings that the directory's own broker is started with.
+func keepEverything() map[string]string {
+	return map[string]string{
+		"log.retention.check.interval.ms": "3153600000000", // A century.
+		"offsets.retention.minutes":       "52560000",
+	}
+}
