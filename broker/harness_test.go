@@ -200,7 +200,8 @@ func (r *rig) values(topic string) []string {
 			return values
 		}
 		values = append(values, r.decode(got.RecordBatches)...)
-		for b := range batch.All(got.RecordBatches) {
+		for b, err := range batch.All(got.RecordBatches) {
+			r.ok(err)
 			next = int64(b.LastOffset()) + 1
 		}
 	}

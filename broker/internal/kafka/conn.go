@@ -124,21 +124,26 @@ func (c *conn) readProduce(r *bufio.Reader, f frame) error {
 
 func (c *conn) answer(ctx context.Context, t turn) error {
 	if t.produced != nil {
-		return c.write(t.correlation, t.produced.await(ctx))
+		return c.write(ctx, t.correlation, t.produced.await(ctx))
 	}
 	req, err := t.frame.decode()
 	if err != nil {
 		return err
 	}
 	if req.body == nil {
-		return c.write(req.correlation, c.server.unsupportedAPIVersions())
+		return c.write(ctx, req.correlation, c.server.unsupportedAPIVersions())
 	}
 	resp := t.frame.api.handler(ctx, client{id: req.clientID, host: c.host}, req.body)
 	resp.SetVersion(t.frame.version)
-	return c.write(req.correlation, resp)
+	return c.write(ctx, req.correlation, resp)
 }
 
-func (c *conn) write(correlation int32, resp kmsg.Response) error {
+func (c *conn) write(ctx context.Context, correlation int32, resp kmsg.Response) error {
+	if ctx.Err() != nil {
+		// The response may be that of a wait cut short, so it must not get out
+		// ahead of the close. It still goes the usual way, which releases its files.
+		c.socket.Close()
+	}
 	out := appendHeader(c.out[:0], correlation, resp)
 	var err error
 	if fetched, ok := resp.(*fetchResponse); ok {

@@ -40,7 +40,8 @@ func (p *Partition) storageError(err error) error {
 	_, damaged := errors.AsType[*log.CorruptionError](err)
 	switch {
 	case damaged, errors.Is(err, log.ErrOffline):
-		return p.takeOffline(err)
+		p.takeOffline(err)
+		return p.Err()
 	case errors.Is(err, log.ErrClosed):
 		return cmp.Or(p.Err(), err)
 	case errors.Is(err, log.ErrOffsetOutOfRange):

@@ -1,7 +1,6 @@
 package node
 
 import (
-	"errors"
 	"fmt"
 	"log/slog"
 	"sync"
@@ -105,21 +104,20 @@ func (p *Partition) Err() error {
 	return p.offline
 }
 
-// takeOffline stops serving a partition whose storage has failed, and returns
-// the error that requests get from now on.
-func (p *Partition) takeOffline(cause error) error {
+// takeOffline stops serving a partition whose storage has failed. One that has been
+// open keeps its first reason; one that is still being tried takes the latest.
+func (p *Partition) takeOffline(cause error) {
+	reason := errcode.Errorf(kerr.KafkaStorageError, "partition %s is offline: %w", p.name, cause)
 	p.mu.Lock()
-	first := p.offline == nil || p.log == nil && !errors.Is(p.offline, kerr.KafkaStorageError)
-	if first || p.log == nil {
-		p.offline = errcode.Errorf(kerr.KafkaStorageError, "partition %s is offline: %w", p.name, cause)
+	news := p.offline == nil || p.log == nil && p.offline.Error() != reason.Error()
+	if news {
+		p.offline = reason
 		p.wake()
 	}
-	offline := p.offline
 	p.mu.Unlock()
-	if first {
+	if news {
 		p.logger.Error("partition is offline", "error", cause)
 	}
-	return offline
 }
 
 // close fails every request with reason, from now on and parked, and closes the log.

@@ -84,7 +84,8 @@ func (p *Partition) Scan(ctx context.Context, fn func(batch.Batch) error) error 
 		}
 		for b, err := range batch.All(buf) {
 			if err != nil {
-				return p.takeOffline(err)
+				p.takeOffline(err)
+				return p.Err()
 			}
 			if err := fn(b); err != nil {
 				return err

@@ -117,6 +117,9 @@ func (n *Node) createFolders(state *meta.State, partitions []*Partition, report 
 		err = n.cluster.Propose(meta.Command{ReportFolders: report})
 	}
 	if err != nil {
+		if len(made) == 0 {
+			n.logger.Warn("cannot record that a deleted topic's folders are gone", "error", err)
+		}
 		for _, p := range made {
 			n.postpone(p, err)
 		}
