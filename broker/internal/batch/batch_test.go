@@ -66,10 +66,16 @@ func TestValidateRefusesBadBatches(t *testing.T) {
 		"unknown codec": {sealed(func(b Batch) { b.put16(posAttributes, 5) }), ErrCodec},
 		"not gzip":      {sealed(func(b Batch) { b.put16(posAttributes, 1) }), ErrInvalid},
 		"control":       {sealed(func(b Batch) { b.put16(posAttributes, attrControl) }), ErrInvalid},
-		"wrong count":   {sealed(func(b Batch) { b.put32(posCount, 3) }), ErrInvalid},
-		"extra record":  {sealed(func(b Batch) { b.put32(posCount, 1); b.put32(posLastOffsetDelta, 0) }), ErrInvalid},
-		"wrong delta":   {sealed(func(b Batch) { b[HeaderSize+4] = 2 }), ErrInvalid},
-		"no sequence":   {sealed(func(b Batch) { b.put64(posProducerID, 1) }), ErrInvalid},
+		"transactional": {sealed(func(b Batch) {
+			b.put16(posAttributes, attrTransactional)
+			b.put64(posProducerID, 1)
+			b.put16(posProducerEpoch, 0)
+			b.put32(posBaseSequence, 0)
+		}), ErrInvalid},
+		"wrong count":  {sealed(func(b Batch) { b.put32(posCount, 3) }), ErrInvalid},
+		"extra record": {sealed(func(b Batch) { b.put32(posCount, 1); b.put32(posLastOffsetDelta, 0) }), ErrInvalid},
+		"wrong delta":  {sealed(func(b Batch) { b[HeaderSize+4] = 2 }), ErrInvalid},
+		"no sequence":  {sealed(func(b Batch) { b.put64(posProducerID, 1) }), ErrInvalid},
 	} {
 		if _, err := Validate(c.data, Rules{MaxBytes: 1000, RequireKeys: true}); !errors.Is(err, c.want) {
 			t.Errorf("%s: got %v, want %v", name, err, c.want)
