@@ -14,7 +14,7 @@ func onDisk(t testing.TB, size int) (l *Log, write, read func()) {
 	now := time.UnixMilli(epochMilli)
 	l, err := Open(Options{FS: vfs.OS{}, Dir: t.TempDir() + testDir, Config: DefaultConfig()}, now)
 	check(t, err)
-	t.Cleanup(func() { check(t, l.Delete()) })
+	t.Cleanup(func() { check(t, l.Close()) })
 	b := build(batch.Builder{}, record{value: strings.Repeat("v", size)})
 	write = func() {
 		if _, err := l.Append(b, 0, now); err != nil {

@@ -94,7 +94,7 @@ func (h *history) step(f *fixture, rng *rand.Rand) error {
 	case n < 19:
 		if f.opts.Config.Delete {
 			// Retention by size may go no further than this.
-			size := f.Size()
+			size := totalSize(f.segments)
 			for _, s := range f.segments {
 				if size -= s.Size; size >= f.opts.Config.RetentionBytes {
 					h.maxStart = max(h.maxStart, s.End)
@@ -249,23 +249,4 @@ func TestLogMatchesItsModel(t *testing.T) {
 			},
 		})
 	})
-}
-
-func TestACrashDuringDeletionLeavesAllOrNothing(t *testing.T) {
-	f, rng := newFixture(t, smallConfig()), rand.New(rand.NewPCG(1, 1))
-	f.fill(12)
-	f.reopen()
-	f.disk.Inject(func(vfs.Op) error {
-		for range 8 {
-			g := &fixture{t: t, opts: f.opts, now: f.now}
-			check(t, g.openOn(f.mem.PowerCut(rng)))
-			if n := len(g.all()); n != 0 && n != 12 {
-				t.Fatalf("%d of 12 records are left", n)
-			}
-		}
-		return nil
-	})
-	check(t, f.Delete())
-	_, err := f.mem.PowerCut(nil).List(testDir)
-	wantErr(t, err, os.ErrNotExist)
 }

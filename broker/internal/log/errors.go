@@ -10,7 +10,7 @@ import (
 // Errors to test for with errors.Is. Where a client can meet one, its comment
 // names the Kafka error.
 var (
-	// ErrClosed means that the log was closed or deleted: NOT_LEADER_OR_FOLLOWER.
+	// ErrClosed means that the log was closed: NOT_LEADER_OR_FOLLOWER.
 	ErrClosed = errors.New("log is closed")
 	// ErrOffline means that the disk failed in a way that leaves the log's
 	// contents unknown. Only opening it again ends that: KAFKA_STORAGE_ERROR.
@@ -28,8 +28,7 @@ var (
 	ErrUnknownProducer = errors.New("unknown producer")
 	// ErrProducerFenced means that the producer has a later epoch: INVALID_PRODUCER_EPOCH.
 	ErrProducerFenced = errors.New("producer is fenced")
-	// ErrWrongTopic means that the folder belongs to another topic of the same
-	// name. Remove makes way for the new one.
+	// ErrWrongTopic means that the folder belongs to another topic of the same name.
 	ErrWrongTopic = errors.New("folder belongs to another topic")
 	// ErrNewerFormat means that a later release wrote the folder.
 	ErrNewerFormat = errors.New("stored format is too new")

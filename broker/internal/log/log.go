@@ -127,13 +127,6 @@ func (l *Log) SyncedOffset() batch.Offset {
 	return l.synced
 }
 
-// Size returns the bytes in the log's .log files.
-func (l *Log) Size() int64 {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return totalSize(l.segments)
-}
-
 // Err returns nil while the log works, and then why it does not: an error that
 // wraps [ErrOffline] or [ErrClosed].
 func (l *Log) Err() error {
@@ -175,15 +168,7 @@ func (l *Log) failLocked(cause error) error {
 
 // Close makes the log durable, records that the next Open need scan nothing,
 // and releases its files. Open Spans stay valid. A second call does nothing.
-func (l *Log) Close() error { return l.shutDown(true) }
-
-// Delete closes the log and removes its folder. Open Spans stay valid.
-func (l *Log) Delete() error {
-	_ = l.shutDown(false) // Only the checkpoint can fail.
-	return Remove(l.fs, l.dir)
-}
-
-func (l *Log) shutDown(checkpoint bool) (err error) {
+func (l *Log) Close() (err error) {
 	l.mu.Lock()
 	again := l.closed
 	l.closed = true // Refuses new work, and stops a compaction at its next batch.
@@ -193,7 +178,7 @@ func (l *Log) shutDown(checkpoint bool) (err error) {
 	defer l.cleanMu.Unlock()
 	l.checkpointMu.Lock()
 	defer l.checkpointMu.Unlock()
-	if checkpoint && !again {
+	if !again {
 		if err = l.checkpointIfBehind(); errors.Is(err, ErrDiskFull) {
 			// The data is synced first, so this costs only a scan.
 			l.logger.Warn("closed without a checkpoint", "error", err)

@@ -16,7 +16,7 @@ import (
 func TestReadHonoursItsBounds(t *testing.T) {
 	f := newFixture(t, smallConfig())
 	f.fill(7)
-	size := int(f.Size() / 7)
+	size := int(totalSize(f.segments) / 7)
 	for _, c := range []struct {
 		from, upTo batch.Offset
 		maxBytes   int
@@ -40,14 +40,14 @@ func TestReadHonoursItsBounds(t *testing.T) {
 	wantErr(t, err, ErrOffsetOutOfRange)
 }
 
-func TestASpanOutlivesRetentionAndDeletion(t *testing.T) {
+func TestASpanOutlivesRetentionAndClose(t *testing.T) {
 	f := newFixture(t, smallConfig())
 	f.fill(7)
 	span, err := f.Read(0, everything, 1<<20, true)
 	check(t, err)
 	check(t, f.Maintain(everything, f.now.Add(8*24*time.Hour)))
 	equal(t, "start once the idle log has expired", f.StartOffset(), 7)
-	check(t, f.Delete())
+	check(t, f.Close())
 	equal(t, "records", len(decode(t, &span)), 5)
 	equal(t, "open files", f.mem.OpenFiles(), 0)
 }

@@ -16,7 +16,8 @@ const sweepInterval = 30 * time.Second
 // Maintain does a log's routine work: it applies retention below committed
 // (the high watermark), writes the checkpoints that keep recovery short,
 // expires producers, and gives back the files and memory of an idle log. Call
-// it about once a second. With nothing to do, it makes no system call.
+// it about once a second. With nothing to do, it makes no system call. With a
+// committed of zero, it deletes no record.
 func (l *Log) Maintain(committed batch.Offset, now time.Time) error {
 	if err := l.Err(); err != nil {
 		return err

@@ -2,11 +2,8 @@ package log
 
 import (
 	"encoding/binary"
-	"errors"
 	"hash/crc32"
-	"io/fs"
 	"path/filepath"
-	"slices"
 
 	"github.com/logchute/logchute/broker/internal/batch"
 	"github.com/logchute/logchute/broker/internal/vfs"
@@ -16,10 +13,9 @@ const (
 	// formatVersion covers every file in the folder.
 	formatVersion = 1
 
-	metaName    = "partition.meta"
-	deletedName = "partition.deleted" // present while the folder is being removed
-	metaMagic   = "LOGCHUTE"
-	metaSize    = 56
+	metaName  = "partition.meta"
+	metaMagic = "LOGCHUTE"
+	metaSize  = 56
 )
 
 // meta says whose folder this is, and which offsets it must hold. It fits in
@@ -123,55 +119,4 @@ func (l *Log) create() error {
 	defer l.mu.Unlock()
 	l.created = true
 	return nil
-}
-
-// Remove durably removes the folder of a log that is not open, whatever state
-// it is in. If a crash interrupts it, Open finds the whole log or an empty one.
-func Remove(fsys vfs.FS, dir string) error {
-	names, err := fsys.List(dir)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	} else if err != nil {
-		return err
-	}
-	if len(names) > 0 {
-		if err := empty(fsys, dir, names); err != nil {
-			return err
-		}
-	}
-	if err := fsys.Remove(dir); err != nil {
-		return err
-	}
-	return fsys.SyncDir(filepath.Dir(dir))
-}
-
-// empty removes the named files, which are all that dir holds. Renaming the
-// meta file is the commit point, and works on a full disk.
-func empty(fsys vfs.FS, dir string, names []string) error {
-	marker := filepath.Join(dir, deletedName)
-	marked := slices.Contains(names, deletedName)
-	if slices.Contains(names, metaName) {
-		if err := fsys.Rename(filepath.Join(dir, metaName), marker); err != nil {
-			return err
-		}
-		marked = true
-	}
-	if err := fsys.SyncDir(dir); err != nil {
-		return err
-	}
-	for _, name := range names {
-		if name == metaName || name == deletedName {
-			continue
-		}
-		if err := fsys.Remove(filepath.Join(dir, name)); err != nil {
-			return err
-		}
-	}
-	if err := fsys.SyncDir(dir); err != nil || !marked {
-		return err
-	}
-	if err := fsys.Remove(marker); err != nil {
-		return err
-	}
-	return fsys.SyncDir(dir) // A marker that came back would condemn the next log here.
 }

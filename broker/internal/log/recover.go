@@ -41,8 +41,6 @@ func (l *Log) recover(now time.Time) error {
 		return l.fs.MkdirAll(l.dir)
 	case err != nil:
 		return err
-	case slices.Contains(names, deletedName):
-		return empty(l.fs, l.dir, names)
 	}
 	hasData := slices.ContainsFunc(names, func(name string) bool {
 		return name == checkpointName || strings.HasSuffix(name, logSuffix)

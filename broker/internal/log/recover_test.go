@@ -63,7 +63,7 @@ func TestDamageToSyncedDataIsNamedAndNothingIsChanged(t *testing.T) {
 func TestATornTailIsTruncatedAndLogged(t *testing.T) {
 	f := newFixture(t, smallConfig())
 	f.fill(2)
-	size := f.Size()
+	size := totalSize(f.segments)
 	f.put("k", "never synced")
 	f.edit(f.segmentPath(0), flip)
 	var logged bytes.Buffer
