@@ -30,11 +30,12 @@ demo: build
 	@echo
 	@echo 'Run make demo again and nothing new lands. Add a line to examples/orders.jsonl and only that does.'
 
+# Go cannot see that test/e2e builds the binary, so no result comes from its cache.
 test:
-	go test $(RACE) -timeout 20m ./...
+	go test $(RACE) -count 1 -timeout 20m ./...
 
 test-integration: build $(VENV)/installed
-	go test -tags integration -timeout 30m $(INTEGRATION)
+	go test -tags integration -count 1 -timeout 30m $(INTEGRATION)
 	$(VENV)/bin/pytest -q test
 
 lint: $(GOLANGCI) $(VENV)/installed

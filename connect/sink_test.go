@@ -13,6 +13,7 @@ import (
 
 	"github.com/logchute/logchute/connect"
 	"github.com/logchute/logchute/connect/spec"
+	"github.com/logchute/logchute/internal/logclient"
 	"github.com/logchute/logchute/plugins/sdk"
 )
 
@@ -233,4 +234,25 @@ func TestASinkCarriesOnThroughABrokerRestart(t *testing.T) {
 	c.produce(numbered(50, 100)...)
 	eventually(t, "the second half lands", func() bool { return len(sink.landed()) >= 100 })
 	wantEach(t, sink.landed(), numbered(0, 100))
+}
+
+func TestAStopDoesNotWaitForARebalanceToFinish(t *testing.T) {
+	c := newCluster(t)
+	c.createTopic(2, nil)
+	state := func() string {
+		groups, _ := c.client.Admin.DescribeGroups(t.Context(), "p.out")
+		return groups["p.out"].State
+	}
+	// A static member that has gone holds up every rebalance until its session ends.
+	gone := must[*logclient.Client](t)(c.client.With(kgo.ConsumerGroup("p.out"), kgo.ConsumeTopics("t"), kgo.InstanceID("gone"),
+		kgo.SessionTimeout(10*time.Minute), kgo.RebalanceTimeout(10*time.Minute)))
+	eventually(t, "it has joined", func() bool { return state() == "Stable" })
+	gone.Close()
+
+	runtime := c.startWorker(sinkPipeline(&memorySink{}))
+	eventually(t, "the worker is joining", func() bool { return state() == "PreparingRebalance" })
+	check(t, runtime.Close())
+	if got := state(); got != "PreparingRebalance" || strings.Contains(c.logs.String(), "WARN") {
+		t.Fatalf("the group is %s; want it still rebalancing, and no warning", got)
+	}
 }

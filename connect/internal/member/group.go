@@ -35,7 +35,7 @@ func (g Group) Join(ctx context.Context, count int, topics []string, log *slog.L
 	}
 	leave = func() {
 		for _, m := range members {
-			m.client.Close()
+			m.close()
 		}
 		// A static member keeps its place when it closes, which would leave its
 		// partitions idle for a session timeout.

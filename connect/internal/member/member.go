@@ -6,6 +6,7 @@ package member
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"maps"
@@ -31,6 +32,7 @@ const (
 // Member is a static member of a group.
 type Member struct {
 	client   *logclient.Client
+	abort    context.CancelFunc
 	group    Group
 	instance string
 
@@ -58,8 +60,10 @@ func (l *Lease) Release() {
 }
 
 func join(group Group, instance string, topics []string, log *slog.Logger) (*Member, error) {
-	m := &Member{group: group, instance: instance, changed: make(chan struct{})}
+	ctx, abort := context.WithCancel(context.Background())
+	m := &Member{abort: abort, group: group, instance: instance, changed: make(chan struct{})}
 	client, err := group.Client.With(
+		kgo.WithContext(ctx),
 		kgo.ConsumerGroup(group.Name),
 		kgo.InstanceID(instance),
 		kgo.Balancers(kgo.CooperativeStickyBalancer()),
@@ -72,12 +76,20 @@ func join(group Group, instance string, topics []string, log *slog.Logger) (*Mem
 		kgo.OnPartitionsLost(m.onLost),
 	)
 	if err != nil {
+		abort()
 		return nil, err
 	}
 	m.client = client
 	client.PauseFetchTopics(topics...)
 	client.AddConsumeTopics(topics...)
 	return m, nil
+}
+
+// close does not wait for a join in progress, which may itself be waiting for a
+// member that has just closed.
+func (m *Member) close() {
+	m.abort()
+	m.client.Close()
 }
 
 // Acquire waits until the member is in the group, and leases its partitions,
@@ -194,5 +206,7 @@ func flatten(topics map[string][]int32) (partitions []sdk.Partition) {
 type groupErrorLog struct{ log *slog.Logger }
 
 func (l groupErrorLog) OnGroupManageError(err error) {
-	l.log.Warn("out of the consumer group, and joining again", "cause", err)
+	if !errors.Is(err, context.Canceled) && !errors.Is(err, kgo.ErrClientClosed) {
+		l.log.Warn("out of the consumer group, and joining again", "cause", err)
+	}
 }
