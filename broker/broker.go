@@ -94,7 +94,8 @@ func (b *Broker) open(ctx context.Context, p plan, fsys vfs.FS) error {
 	host, port := p.advertised(bound)
 
 	n, err := node.Open(ctx, node.Config{
-		Dir: p.DataDir, FS: fsys, Host: host, Port: port, Settings: p.settings, NoFsync: p.NoFsync, Logger: p.Logger,
+		Dir: p.DataDir, FS: fsys, Host: host, Port: port, Settings: p.settings,
+		NoFsync: p.NoFsync, KeepAll: p.KeepAll, Logger: p.Logger,
 	})
 	if err != nil {
 		return errors.Join(err, listener.Close())

@@ -12,11 +12,15 @@ import (
 	"slices"
 	"strconv"
 	"syscall"
+	"time"
 
 	"github.com/logchute/logchute/broker/internal/settings"
 )
 
-const defaultListen = "127.0.0.1:9092"
+const (
+	defaultListen = "127.0.0.1:9092"
+	century       = 100 * 365 * 24 * time.Hour
+)
 
 // ErrConfig is wrapped by every error that a change to the [Config] would fix
 // and that can be seen in it: a setting, an address, or a missing Insecure.
@@ -39,6 +43,9 @@ type Config struct {
 	// NoFsync acknowledges records before they are on disk, as Kafka does. A power
 	// cut can then lose acknowledged records.
 	NoFsync bool
+	// KeepAll expires and compacts nothing. It is for a tool that opens a data
+	// directory without knowing the settings that its owner starts it with.
+	KeepAll bool
 	// Settings holds broker settings under Kafka's names, such as num.partitions.
 	Settings map[string]string
 	// Logger is [slog.Default] if nil.
@@ -64,7 +71,9 @@ func (c Config) check(ctx context.Context) (plan, error) {
 	if c.DataDir == "" {
 		dirErr = errors.New("no data directory: set one with --data-dir")
 	}
-	p.settings, settingsErr = settings.Parse(c.Settings)
+	if p.settings, settingsErr = settings.Parse(c.Settings); settingsErr == nil && c.KeepAll {
+		p.settings.Groups.OffsetsRetention = century
+	}
 	err := errors.Join(dirErr, p.checkListen(ctx), p.checkAdvertise(), settingsErr)
 	if ctx.Err() != nil {
 		return plan{}, context.Cause(ctx)

@@ -72,7 +72,7 @@ func (t *target) open(ctx context.Context, log *slog.Logger) (address string, re
 		return "", nil, fmt.Errorf("there is no data directory %s; name one with --data-dir, or a cluster with --brokers", dir)
 	}
 	for deadline := time.Now().Add(30 * time.Second); ; {
-		b, err := broker.Start(ctx, broker.Config{DataDir: dir, Listen: "127.0.0.1:0", Settings: keepEverything(), Logger: log})
+		b, err := broker.Start(ctx, broker.Config{DataDir: dir, Listen: "127.0.0.1:0", KeepAll: true, Logger: log})
 		locked, isLocked := errors.AsType[*broker.LockedError](err)
 		switch {
 		case err == nil:
@@ -87,14 +87,5 @@ func (t *target) open(ctx context.Context, log *slog.Logger) (address string, re
 		case <-ctx.Done():
 			return "", nil, ctx.Err()
 		}
-	}
-}
-
-// keepEverything stops a passing command from expiring anything. It cannot know
-// the settings that the directory's own broker is started with.
-func keepEverything() map[string]string {
-	return map[string]string{
-		"log.retention.check.interval.ms": "3153600000000", // A century.
-		"offsets.retention.minutes":       "52560000",
 	}
 }

@@ -11,43 +11,65 @@ import (
 	"github.com/logchute/logchute/broker/internal/log"
 )
 
-// maintainInterval is how often a log needs [log.Log.Maintain], whose
-// checkpoints keep the recovery from a crash short.
-const maintainInterval = time.Second
+const (
+	// maintainInterval is how often a log needs [log.Log.Maintain], whose
+	// checkpoints keep the recovery from a crash short.
+	maintainInterval = time.Second
+	// lastCleaning bounds the compaction that holds up a close.
+	lastCleaning = time.Second
+)
 
-// startCleaning gives retention and compaction a goroutine each, however many
+// startCleaning gives upkeep and cleaning a goroutine each, however many
 // partitions there are. A long compaction then delays no other log's checkpoint.
 func (n *Node) startCleaning(ctx context.Context) {
-	interval := n.settings.RetentionCheckInterval
 	n.wg.Go(func() {
-		n.everyLog(ctx, min(interval, maintainInterval), (*log.Log).Maintain)
-	})
-	n.wg.Go(func() {
-		n.everyLog(ctx, interval, func(l *log.Log, committed batch.Offset, now time.Time) error {
-			return l.Compact(ctx, committed, now)
+		every(ctx, maintainInterval, func() {
+			// With nothing counted as committed, retention has nothing to take.
+			n.eachLog(ctx, func(l *log.Log, _ batch.Offset) error { return l.Maintain(batch.NoOffset, time.Now()) })
 		})
+	})
+	if n.keepAll {
+		return
+	}
+	n.wg.Go(func() {
+		every(ctx, n.settings.RetentionCheckInterval, func() { n.clean(ctx) })
+		// A broker that only ever runs for less than the interval would otherwise
+		// grow for ever. Cleaning last lets its consumers read first.
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lastCleaning)
+		defer cancel()
+		n.clean(ctx)
 	})
 }
 
-// everyLog runs work on each online log in turn, at every interval.
-func (n *Node) everyLog(ctx context.Context, interval time.Duration, work func(*log.Log, batch.Offset, time.Time) error) {
+// clean applies retention, and then compaction.
+func (n *Node) clean(ctx context.Context) {
+	n.eachLog(ctx, func(l *log.Log, committed batch.Offset) error { return l.Maintain(committed, time.Now()) })
+	n.eachLog(ctx, func(l *log.Log, committed batch.Offset) error { return l.Compact(ctx, committed, time.Now()) })
+}
+
+func every(ctx context.Context, interval time.Duration, work func()) {
 	tick := time.NewTicker(interval)
 	defer tick.Stop()
 	for {
 		select {
 		case <-tick.C:
+			work()
 		case <-ctx.Done():
 			return
 		}
-		for _, partitions := range n.view.Load().partitions {
-			for _, p := range partitions {
-				_, highWatermark, offline := p.readable(batch.NoLeaderEpoch)
-				if offline != nil || ctx.Err() != nil {
-					continue
-				}
-				if err := work(p.log, highWatermark, time.Now()); err != nil && ctx.Err() == nil {
-					_ = p.storageError(err) // it logs, and no client is waiting
-				}
+	}
+}
+
+// eachLog runs work on each online log in turn, with its high watermark.
+func (n *Node) eachLog(ctx context.Context, work func(*log.Log, batch.Offset) error) {
+	for _, partitions := range n.view.Load().partitions {
+		for _, p := range partitions {
+			_, highWatermark, offline := p.readable(batch.NoLeaderEpoch)
+			if offline != nil || ctx.Err() != nil {
+				continue
+			}
+			if err := work(p.log, highWatermark); err != nil && ctx.Err() == nil {
+				_ = p.storageError(err) // it logs, and no client is waiting
 			}
 		}
 	}

@@ -42,7 +42,9 @@ type Config struct {
 	Port     int32
 	Settings *settings.Broker
 	NoFsync  bool
-	Logger   *slog.Logger
+	// KeepAll turns retention and compaction off.
+	KeepAll bool
+	Logger  *slog.Logger
 }
 
 // Node is one broker's metadata and partitions. It is safe for concurrent use.
@@ -53,6 +55,7 @@ type Node struct {
 	cluster  *cluster.Cluster
 	folders  folders
 	noFsync  bool
+	keepAll  bool
 	// syncSlots bounds the fsyncs in progress, each of which occupies a thread.
 	syncSlots chan struct{}
 
@@ -89,6 +92,7 @@ func Open(ctx context.Context, cfg Config) (*Node, error) {
 		folders:   folders{fs: cfg.FS, dir: cfg.Dir},
 		retry:     make(chan struct{}, 1),
 		noFsync:   cfg.NoFsync,
+		keepAll:   cfg.KeepAll,
 		syncSlots: make(chan struct{}, diskParallelism),
 	}
 	n.view.Store(&view{state: &meta.State{}})

@@ -92,7 +92,7 @@ func brokerRows(b *Broker) []row {
 		doc: "The most record bytes in a fetch response, unless its first batch is larger.",
 	}, {
 		broker: "log.retention.check.interval.ms", fallback: "300000", field: duration(&b.RetentionCheckInterval, time.Millisecond, 1),
-		doc: "How often compaction runs, and the longest that retention waits.",
+		doc: "How often retention and compaction run.",
 	}, {
 		broker: "producer.id.expiration.ms", fallback: "86400000", field: duration(&b.ProducerExpiry, time.Millisecond, 1),
 		doc: "How long a partition remembers an idle idempotent producer.",
