@@ -6,6 +6,7 @@ import (
 	"math"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -198,4 +199,40 @@ func TestAnIdleLogHoldsNoFilesAndDoesNoIO(t *testing.T) {
 		check(t, f.Maintain(everything, f.now))
 	}
 	equal(t, "open files", f.mem.OpenFiles(), 0)
+}
+
+func TestRetentionIsNotSkippedBesideRoutineMaintenance(t *testing.T) {
+	config := smallConfig()
+	config.RetentionAge = 0
+	f := newFixture(t, config)
+	var stop atomic.Bool
+	var wg sync.WaitGroup
+	defer wg.Wait()
+	defer stop.Store(true)
+	wg.Go(func() {
+		for !stop.Load() {
+			if err := f.Maintain(batch.NoOffset, f.now); err != nil {
+				t.Error(err)
+				return
+			}
+		}
+	})
+	for range 500 {
+		f.put("k", "v")
+		check(t, f.Maintain(everything, f.now))
+		equal(t, "start", f.StartOffset(), f.EndOffset())
+	}
+}
+
+func TestARetryIsKnownAfterItsBatchIsDeletedAndThePowerFails(t *testing.T) {
+	f := newFixture(t, smallConfig())
+	b := build(batch.Builder{Producer: &batch.Producer{ID: 7}}, record{value: "v"})
+	_, err := f.Append(b, 0, f.now)
+	check(t, err)
+	check(t, f.AdvanceStart(1))
+	check(t, f.mem.SyncDir(testDir)) // The segment's removal reaches the disk.
+	check(t, f.openOn(f.mem.PowerCut(nil)))
+	got, err := f.Append(b, 0, f.now)
+	check(t, err)
+	equal(t, "the retry", got, Appended{LogAppendTime: batch.NoTimestamp, Duplicate: true})
 }

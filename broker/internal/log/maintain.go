@@ -17,7 +17,7 @@ const sweepInterval = 30 * time.Second
 // (the high watermark), writes the checkpoints that keep recovery short,
 // expires producers, and gives back the files and memory of an idle log. Call
 // it about once a second. With nothing to do, it makes no system call. With a
-// committed of zero, it deletes no record.
+// committed of [batch.NoOffset], it deletes no record.
 func (l *Log) Maintain(committed batch.Offset, now time.Time) error {
 	if err := l.Err(); err != nil {
 		return err
@@ -30,6 +30,9 @@ func (l *Log) Maintain(committed batch.Offset, now time.Time) error {
 
 // retain deletes the oldest segments while retention says so.
 func (l *Log) retain(committed batch.Offset, now time.Time) error {
+	if committed <= 0 {
+		return nil // Taking the lock would turn away a call that has work to do.
+	}
 	if !l.cleanMu.TryLock() {
 		return nil // A compaction is running.
 	}

@@ -192,3 +192,22 @@ func FuzzOpenDamagedSegment(f *testing.F) {
 		}
 	})
 }
+
+// No checksum covers a batch's offset, and a wrong one would supersede later records.
+func TestCompactionStopsAtADamagedOffset(t *testing.T) {
+	config := smallConfig()
+	config.Compact = true
+	f := newFixture(t, config)
+	f.fill(12)
+	f.reopen()
+	f.edit(f.segmentPath(0), func(b []byte) []byte {
+		batch.Batch(b).Assign(64, 0)
+		return b
+	})
+	size := totalSize(f.segments)
+	err := f.Compact(t.Context(), everything, f.now)
+	if damage, ok := errors.AsType[*CorruptionError](err); !ok || damage.Path != f.segmentPath(0) {
+		t.Fatalf("got %v, want the damaged file named", err)
+	}
+	equal(t, "size", totalSize(f.segments), size)
+}
