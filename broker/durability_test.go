@@ -166,7 +166,9 @@ func TestPowerCutsLoseAndRepeatNothingAcknowledged(t *testing.T) {
 			}
 			got := producedTo(w.receive(reqs[acknowledged]))
 			if got.ErrorCode != 0 {
-				r.code("produce", got.ErrorCode, kerr.KafkaStorageError)
+				if got.ErrorCode != kerr.RequestTimedOut.Code {
+					r.code("produce", got.ErrorCode, kerr.KafkaStorageError)
+				}
 				break
 			}
 			r.equal("offset", got.BaseOffset, acknowledged)
@@ -206,7 +208,7 @@ func TestFailedFsyncTakesOnlyItsPartitionOffline(t *testing.T) {
 
 	r.disk.Inject(vfs.FailSyncs)
 	got := r.produce("t", batchOf(nil, "unknown"))
-	r.code("produce", got.ErrorCode, kerr.KafkaStorageError)
+	r.code("produce", got.ErrorCode, kerr.RequestTimedOut)
 	r.equal("offset", got.BaseOffset, -1)
 	r.code("the parked fetch", fetchedFrom(w.receive(poll)).ErrorCode, kerr.KafkaStorageError)
 	r.logged("partition is offline")

@@ -177,22 +177,28 @@ func TestCompactionKeepsTheLastValueOfEachKey(t *testing.T) {
 	r.equal("offset of the first record left", r.consume("t", 4)[0].Offset, 27)
 }
 
-func TestOldRecordsWaitForTheNextCleaningAndAStopIsOne(t *testing.T) {
+func TestBackfilledRecordsAreKeptFromWhenTheyArrive(t *testing.T) {
 	r := newRig(t)
 	r.createTopic("t", 1)
 	r.produce("t", recordAt(time.Now().AddDate(0, 0, -8).UnixMilli(), "k", "old"))
-	r.equal("records before a cleaning", r.values("t"), []string{"old"})
-	r.restart()
-	r.equal("the start after a stop", r.listOffset("t", -2).Offset, 1)
-}
-
-func TestKeepAllExpiresNothing(t *testing.T) {
-	r := newRig(t, "log.retention.ms=-1")
-	r.createTopic("t", 1)
-	r.produce("t", recordAt(time.Now().AddDate(0, 0, -8).UnixMilli(), "k", "old"))
-	r.stop()
-	r.cfg.KeepAll, r.cfg.Settings = true, pairs([]string{"log.retention.check.interval.ms=1"})
-	r.start()
 	r.restart()
 	r.equal("records", r.values("t"), []string{"old"})
+}
+
+func TestAStopAppliesRetentionUnlessAllIsKept(t *testing.T) {
+	r := newRig(t, "log.retention.ms=-1")
+	r.createTopic("t", 1)
+	r.write("t", "v")
+	r.stop()
+
+	r.cfg.KeepAll, r.cfg.Settings = true, pairs([]string{"log.retention.ms=0", "log.retention.check.interval.ms=1"})
+	r.start()
+	r.restart()
+	r.equal("records with KeepAll", r.values("t"), []string{"v"})
+
+	r.cfg.KeepAll, r.cfg.Settings = false, pairs([]string{"log.retention.ms=0"})
+	r.restart()
+	r.equal("records before the first cleaning", r.values("t"), []string{"v"})
+	r.restart()
+	r.equal("the start after a stop", r.listOffset("t", -2).Offset, 1)
 }

@@ -162,7 +162,7 @@ func (c *Cluster) Propose(cmd meta.Command) error {
 	if err != nil {
 		return err
 	}
-	future := c.raft.Apply(data, enqueueTimeout)
+	future := c.raft.ApplyLog(raft.Log{Data: data, Extensions: checksum(data)}, enqueueTimeout)
 	if err := future.Error(); err != nil {
 		return fmt.Errorf("write to the metadata log: %w", err)
 	}

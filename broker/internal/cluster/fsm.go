@@ -1,8 +1,11 @@
 package cluster
 
 import (
+	"bytes"
+	"encoding/binary"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"io"
 	"sync/atomic"
 
@@ -45,6 +48,9 @@ func (f *fsm) Apply(entry *raft.Log) any {
 	}
 	f.sinceSnapshot.Add(1)
 	cmd, err := meta.DecodeCommand(entry.Data)
+	if err == nil && !bytes.Equal(entry.Extensions, checksum(entry.Data)) {
+		err = errors.New("its checksum does not match; restore the folder from a backup")
+	}
 	if err != nil {
 		return f.fail(fmt.Errorf("entry %d: %w", entry.Index, err))
 	}
@@ -54,6 +60,11 @@ func (f *fsm) Apply(entry *raft.Log) any {
 	}
 	f.state.Store(next)
 	return nil
+}
+
+// checksum goes with each entry, because bolt has none for the values it stores.
+func checksum(data []byte) []byte {
+	return binary.BigEndian.AppendUint32(nil, crc32.Checksum(data, crc32.MakeTable(crc32.Castagnoli)))
 }
 
 func (f *fsm) Snapshot() (raft.FSMSnapshot, error) {

@@ -7,7 +7,9 @@ package controller
 
 import (
 	"fmt"
+	"time"
 
+	"github.com/logchute/logchute/broker/internal/batch"
 	"github.com/logchute/logchute/broker/internal/meta"
 )
 
@@ -46,7 +48,10 @@ func Register(s *meta.State, cluster meta.UUID, b meta.Broker) (meta.Command, er
 	return meta.Command{RegisterBroker: c}, nil
 }
 
-// AllocateProducerIDs reserves the next block of producer ids.
-func AllocateProducerIDs(s *meta.State) meta.Command {
-	return meta.Command{AllocateProducerIDs: &meta.AllocateProducerIDs{First: s.NextProducerID(), Count: producerIDBlock}}
+// AllocateProducerIDs reserves the next block of producer ids. It starts no lower
+// than the clock, so that metadata restored from a backup repeats no id: a log
+// would take the new producer's first batches for the old one's retries.
+func AllocateProducerIDs(s *meta.State, now time.Time) meta.Command {
+	first := max(s.NextProducerID(), batch.ProducerID(now.UnixMicro()))
+	return meta.Command{AllocateProducerIDs: &meta.AllocateProducerIDs{First: first, Count: producerIDBlock}}
 }

@@ -12,6 +12,7 @@ package kafka
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -108,6 +109,10 @@ func (p *produced) await(ctx context.Context) kmsg.Response {
 	}
 	for _, a := range p.pending {
 		if err := a.partition.Await(ctx, a.receipt); err != nil {
+			if !errors.Is(err, node.ErrTopicDeleted) {
+				// The batch is in the log, and clients take other codes for a refusal.
+				err = errcode.Errorf(kerr.RequestTimedOut, "the records may or may not be stored: %w", err)
+			}
 			p.refuse(a.out, err)
 			continue
 		}

@@ -40,7 +40,8 @@ func (l *Log) retain(committed batch.Offset, now time.Time) error {
 	l.mu.Lock()
 	config, size, start := l.config, totalSize(l.segments), l.state.Start
 	for _, s := range l.segments {
-		expired := config.RetentionAge >= 0 && elapsed(config.RetentionAge, s.newest(), now)
+		// A backfill's timestamps are old on arrival, and its readers need time too.
+		expired := config.RetentionAge >= 0 && elapsed(config.RetentionAge, max(s.MaxTimestamp, s.LastAppend), now)
 		surplus := config.RetentionBytes >= 0 && size-s.Size >= config.RetentionBytes
 		if !config.Delete || s.End > committed || !expired && !surplus {
 			break

@@ -36,7 +36,7 @@ type segmentInfo struct {
 	Generation   int          `json:"generation,omitempty"` // how often compaction has rewritten it
 }
 
-// newest returns the time that retention and the compaction lag count from.
+// newest returns the time that the compaction lag counts from.
 func (s segmentInfo) newest() int64 {
 	if s.MaxTimestamp >= 0 {
 		return s.MaxTimestamp

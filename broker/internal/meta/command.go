@@ -221,10 +221,10 @@ func (d *draft) reportFolders(c *ReportFolders) {
 }
 
 func (d *draft) allocateProducerIDs(c *AllocateProducerIDs) error {
-	if c.First != d.nextProducerID || c.Count <= 0 {
+	if c.First < d.nextProducerID || c.Count <= 0 {
 		return fmt.Errorf("allocate producer ids from %d: %w", c.First, ErrStale)
 	}
-	d.nextProducerID += batch.ProducerID(c.Count)
+	d.nextProducerID = c.First + batch.ProducerID(c.Count)
 	return nil
 }
 

@@ -3,6 +3,7 @@ package node
 import (
 	"context"
 	"errors"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
@@ -95,7 +96,7 @@ func (n *Node) NewProducerID(ctx context.Context) (batch.ProducerID, error) {
 	defer ids.Unlock()
 	if ids.next == ids.end {
 		cmd, err := n.change(ctx, false, func(s *meta.State) (meta.Command, error) {
-			return controller.AllocateProducerIDs(s), nil
+			return controller.AllocateProducerIDs(s, time.Now()), nil
 		})
 		if err != nil {
 			return batch.NoProducerID, err
