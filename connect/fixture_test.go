@@ -185,6 +185,8 @@ func sourcePipeline(source sdk.Source, local bool) *spec.Pipeline {
 // rejects those that start with "bad".
 type memorySink struct {
 	plain bool
+	// refusal, when set, is what Open returns.
+	refusal error
 	// beforeCommit and afterCommit may fail a commit on either side of its point.
 	beforeCommit, afterCommit func() error
 
@@ -199,6 +201,9 @@ type memorySink struct {
 func (s *memorySink) Open(_ context.Context, task sdk.SinkTask) (sdk.Writer, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if s.refusal != nil {
+		return nil, s.refusal
+	}
 	if s.positions == nil {
 		s.positions, s.owners = maps.Clone(task.Start), map[sdk.Partition]*memoryWriter{}
 	}

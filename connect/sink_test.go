@@ -256,3 +256,40 @@ func TestAStopDoesNotWaitForARebalanceToFinish(t *testing.T) {
 		t.Fatalf("the group is %s; want it still rebalancing, and no warning", got)
 	}
 }
+
+func TestLatestIsKeptFromAFirstRunWhoseSinkCouldNotOpen(t *testing.T) {
+	c, sink := newCluster(t), &memorySink{refusal: sdk.Permanent(errors.New("a wrong path"))}
+	c.createTopic(2, nil)
+	c.produce("earlier")
+	pipeline := sinkPipeline(sink, func(s *spec.Sink) { s.Start.Latest = true })
+	pipeline.Sources = sourcePipeline((&memorySource{}).add("a", numbered(0, 5)...), true).Sources
+	_, err := c.once(pipeline)
+	wantError(t, err, "a wrong path")
+	sink.refusal = nil
+	c.mustOnce(pipeline)
+	wantEach(t, sink.landed(), numbered(0, 5))
+}
+
+func TestOnceGivesUpOnAGroupThatRefusesIt(t *testing.T) {
+	c := newCluster(t)
+	c.createTopic(1, nil)
+	stranger := must[*logclient.Client](t)(c.client.With(kgo.ConsumerGroup("p.out"), kgo.ConsumeTopics("t"), kgo.Balancers(kgo.RangeBalancer())))
+	defer stranger.Close()
+	eventually(t, "it has joined", func() bool { _, generation := stranger.GroupMetadata(); return generation > 0 })
+	cfg := c.connectConfig(sinkPipeline(&memorySink{}))
+	cfg.Once, cfg.RetryFor = true, 200*time.Millisecond
+	_, err := c.finish(c.start(cfg))
+	wantError(t, err, "gave up", "join group p.out", "INCONSISTENT_GROUP_PROTOCOL")
+}
+
+func TestABatchOfManyDeadLettersLosesNone(t *testing.T) {
+	c := newCluster(t)
+	c.createTopic(1, nil)
+	var values []string
+	for _, value := range numbered(0, 10_000) {
+		values = append(values, "bad"+value)
+	}
+	c.produce(values...)
+	c.mustOnce(sinkPipeline(&memorySink{}))
+	wantEach(t, c.values("p.out.dead"), values)
+}

@@ -171,3 +171,17 @@ func TestASourceWaitsOutABrokerRestartAndRepeatsNothing(t *testing.T) {
 	eventually(t, "the second half is read", func() bool { return runtime.Status().Sources[0].Read >= 100 })
 	wantEach(t, c.values("t"), numbered(0, 100))
 }
+
+func TestARecordThatTheTopicRefusesRepeatsNoOther(t *testing.T) {
+	var keyed []string
+	for i := range 20 {
+		keyed = append(keyed, fmt.Sprintf(`{"id":%d}`, i))
+	}
+	c := newCluster(t)
+	pipeline := sourcePipeline((&memorySource{}).add("a", slices.Concat(keyed, []string{`{"id":null}`}, keyed)...), true)
+	pipeline.Sources[0].Key = sdk.FieldPath{"id"}
+	pipeline.Topics = map[string]spec.Topic{"t": {Partitions: 3, Config: map[string]string{"cleanup.policy": "compact"}}}
+	_, err := c.once(pipeline)
+	wantError(t, err, "has no key", "topic t is compacted")
+	wantEach(t, c.values("t"), keyed)
+}

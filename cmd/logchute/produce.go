@@ -35,8 +35,14 @@ func produce(ctx context.Context, cmd *cobra.Command, client *logclient.Client, 
 		return err
 	}
 	defer producer.Close()
+	// Only closing it makes an idempotent producer give up on a request in flight.
+	defer context.AfterFunc(ctx, func() {
+		if errors.Is(context.Cause(ctx), errHolderGone) {
+			producer.Close()
+		}
+	})()
 
-	ctx, fail := context.WithCancelCause(ctx)
+	writing, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
 	var stored atomic.Int64
 	delivered := func(_ *kgo.Record, err error) {
@@ -51,17 +57,17 @@ func produce(ctx context.Context, cmd *cobra.Command, client *logclient.Client, 
 	scanned := make(chan error, 1)
 	go func() {
 		scanned <- scanLines(cmd.InOrStdin(), producer.MaxRecordBytes, func(line []byte) {
-			if ctx.Err() == nil {
+			if writing.Err() == nil {
 				producer.Produce(context.WithoutCancel(ctx), &kgo.Record{Value: bytes.Clone(line)}, delivered)
 			}
 		})
 	}()
 	select {
 	case err = <-scanned:
-	case <-ctx.Done():
+	case <-writing.Done():
 	}
 	err = errors.Join(err, producer.Flush(context.WithoutCancel(ctx)))
-	if cause := context.Cause(ctx); cause != context.Cause(cmd.Context()) { //nolint:errorlint // A signal is no failure; any other cause is.
+	if cause := context.Cause(writing); cause != context.Cause(ctx) { //nolint:errorlint // A signal is no failure; any other cause is.
 		err = errors.Join(err, cause)
 	}
 	fmt.Fprintf(cmd.OutOrStdout(), "Wrote %s to topic %s.\n", count(stored.Load(), "record"), topic)

@@ -70,6 +70,19 @@ func (f *runFlags) complete(cmd *cobra.Command, firstPipeline string) error {
 	return f.checkHTTP()
 }
 
+var errCutShort = errors.New("stopped before the end; run it again to land the rest")
+
+// startFailure returns err, unless a signal is what ended the start.
+func (f *runFlags) startFailure(ctx context.Context, err error) error {
+	switch {
+	case ctx.Err() == nil:
+		return err
+	case f.once:
+		return errCutShort
+	}
+	return nil
+}
+
 func (a *app) run(cmd *cobra.Command, flags *runFlags, paths []string) (err error) {
 	began, ctx := time.Now(), cmd.Context()
 	pipelines, err := loadPipelines(paths)
@@ -91,7 +104,7 @@ func (a *app) run(cmd *cobra.Command, flags *runFlags, paths []string) (err erro
 	if len(brokers) == 0 {
 		b, startErr := flags.startBroker(ctx, log)
 		if startErr != nil {
-			return startErr
+			return flags.startFailure(ctx, startErr)
 		}
 		defer func() { err = errors.Join(err, b.Close()) }()
 		brokers = []string{b.Addr()}
@@ -106,10 +119,8 @@ func (a *app) run(cmd *cobra.Command, flags *runFlags, paths []string) (err erro
 		Pipelines: pipelines, Brokers: brokers, DataDir: flags.dataDir,
 		Memory: int64(flags.memory), Once: flags.once, RetryFor: flags.retryFor, Logger: log,
 	})
-	if ctx.Err() != nil && errors.Is(err, context.Canceled) && !flags.once {
-		return nil
-	} else if err != nil {
-		return err
+	if err != nil {
+		return flags.startFailure(ctx, err)
 	}
 	log.Info("running", "pipelines", len(pipelines), "data_dir", flags.dataDir)
 
@@ -129,7 +140,7 @@ func (a *app) run(cmd *cobra.Command, flags *runFlags, paths []string) (err erro
 		log.Info("committing and stopping; signal again to quit at once")
 	}
 	if err = runtime.Close(); interrupted && flags.once {
-		err = errors.Join(err, errors.New("stopped before the end; run it again to land the rest"))
+		err = errors.Join(err, errCutShort)
 	}
 	return errors.Join(err, printSummary(cmd.OutOrStdout(), runtime.Status(), time.Since(began), flags.asJSON))
 }

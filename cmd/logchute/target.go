@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"log/slog"
 	"os"
+	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -23,6 +24,8 @@ type target struct {
 	dataDir string
 	// creates is set for a command that may start a new data directory.
 	creates bool
+	// guest is set once another process is found to hold the data directory.
+	guest bool
 }
 
 type action func(ctx context.Context, cmd *cobra.Command, client *logclient.Client, args []string) error
@@ -59,9 +62,41 @@ func (t *target) bind(cmd *cobra.Command, run action) *cobra.Command {
 			return err
 		}
 		defer client.Close()
-		return run(ctx, cmd, client, args)
+		if !t.guest {
+			return run(ctx, cmd, client, args)
+		}
+		ctx, fail := context.WithCancelCause(ctx)
+		var watching sync.WaitGroup
+		watching.Go(func() { fail(watchHolder(ctx, client)) })
+		defer watching.Wait()
+		defer fail(nil)
+		err = run(ctx, cmd, client, args)
+		if errors.Is(context.Cause(ctx), errHolderGone) {
+			return errHolderGone
+		}
+		return err
 	}
 	return cmd
+}
+
+var errHolderGone = errors.New("the process that held the data directory stopped before this command had finished; " +
+	"to use a directory from several commands at once, keep `logchute broker` running on it")
+
+// watchHolder returns when ctx ends, or the process that holds the data
+// directory has gone. A client would wait for ever for it to come back.
+func watchHolder(ctx context.Context, client *logclient.Client) error {
+	const patience = 3
+	for misses := 0; misses < patience; {
+		select {
+		case <-time.After(time.Second):
+		case <-ctx.Done():
+			return nil
+		}
+		if misses++; client.Reach(ctx) == nil {
+			misses = 0
+		}
+	}
+	return errHolderGone
 }
 
 // open returns the address of the process that holds the data directory, or
@@ -78,6 +113,7 @@ func (t *target) open(ctx context.Context, log *slog.Logger) (address string, re
 		case err == nil:
 			return b.Addr(), b.Close, nil
 		case isLocked && locked.Addr != "":
+			t.guest = true
 			return locked.Addr, func() error { return nil }, nil
 		case !isLocked || time.Now().After(deadline):
 			return "", nil, err

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync/atomic"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -23,6 +24,29 @@ type Reader struct {
 	next    map[sdk.Partition]sdk.Position
 	ends    map[sdk.Partition]sdk.Offset
 	records []sdk.Record
+	sizer   *fetchSizer
+}
+
+// fetchSizer keeps a fetch near its budget once it is decompressed, by asking
+// for less where the latest batches were compressed well.
+type fetchSizer struct {
+	budget             int32
+	compressed, opened atomic.Int64
+}
+
+// firstRatio is the compression to expect before any has been seen.
+const firstRatio = 32
+
+func (s *fetchSizer) OnFetchBatchRead(_ kgo.BrokerMetadata, _ string, _ int32, batch kgo.FetchBatchMetrics) {
+	s.compressed.Add(int64(batch.CompressedBytes))
+	s.opened.Add(int64(batch.UncompressedBytes))
+}
+
+func (s *fetchSizer) resize(client *kgo.Client) {
+	if compressed, opened := s.compressed.Swap(0), s.opened.Swap(0); opened > 0 {
+		size := int32(max(int64(s.budget)*min(compressed, opened)/opened, 1))
+		client.UpdateFetchMaxBytes(size, size)
+	}
 }
 
 // Read starts a reader that fetches about fetchBytes at a time.
@@ -34,19 +58,21 @@ func (c *Client) Read(from map[sdk.Partition]sdk.Position, fetchBytes int32) (*R
 		}
 		offsets[partition.Topic][partition.Index] = kgo.NewOffset().At(int64(position.Offset))
 	}
+	sizer := &fetchSizer{budget: fetchBytes}
 	client, err := c.With(
+		kgo.WithHooks(sizer),
 		kgo.ConsumePartitions(offsets),
 		kgo.ConsumeResetOffset(kgo.NoResetOffset()),
 		kgo.FetchIsolationLevel(kgo.ReadCommitted()),
-		kgo.FetchMaxBytes(fetchBytes),
-		kgo.FetchMaxPartitionBytes(fetchBytes),
+		kgo.FetchMaxBytes(max(fetchBytes/firstRatio, 1)),
+		kgo.FetchMaxPartitionBytes(max(fetchBytes/firstRatio, 1)),
 		kgo.KeepControlRecords(), // A position must move past a marker at the log's end.
 		kgo.KeepRetryableFetchErrors(),
 	)
 	if err != nil {
 		return nil, err
 	}
-	return &Reader{client: client, next: maps.Clone(from), ends: map[sdk.Partition]sdk.Offset{}}, nil
+	return &Reader{client: client, next: maps.Clone(from), ends: map[sdk.Partition]sdk.Offset{}, sizer: sizer}, nil
 }
 
 // Close ends the reader's fetches.
@@ -57,6 +83,7 @@ func (r *Reader) Close() { r.client.Close() }
 // ends first. After an error the reader is of no more use.
 func (r *Reader) Poll(ctx context.Context, handle func(sdk.SinkBatch) error) error {
 	fetches := r.client.PollFetches(ctx)
+	r.sizer.resize(r.client.Client)
 	for _, failure := range fetches.Errors() {
 		if !passes(ctx, failure.Err) {
 			return fmt.Errorf("read %s: %w", sdk.Partition{Topic: failure.Topic, Index: failure.Partition}, failure.Err)

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -159,6 +160,8 @@ type Producer struct {
 	*Client
 	// MaxRecordBytes bounds a record's key, value and headers together.
 	MaxRecordBytes int
+	// Compacted is set if the topic refuses a record with no key.
+	Compacted bool
 }
 
 // Producer returns an idempotent producer for a topic. Like Kafka's Java
@@ -168,10 +171,13 @@ func (c *Client) Producer(ctx context.Context, topic string, options ...kgo.Opt)
 	if err != nil {
 		return nil, err
 	}
-	limit := 0
+	limit, compacted := 0, false
 	for _, config := range configs {
-		if config.Key == "max.message.bytes" {
+		switch config.Key {
+		case "max.message.bytes":
 			limit, _ = strconv.Atoi(config.MaybeValue()) // Zero is refused below.
+		case "cleanup.policy":
+			compacted = strings.Contains(config.MaybeValue(), "compact")
 		}
 	}
 	const smallestBatch = 512 // What franz-go can be held to.
@@ -187,5 +193,5 @@ func (c *Client) Producer(ctx context.Context, topic string, options ...kgo.Opt)
 	if err != nil {
 		return nil, err
 	}
-	return &Producer{Client: client, MaxRecordBytes: limit - recordOverhead}, nil
+	return &Producer{Client: client, MaxRecordBytes: limit - recordOverhead, Compacted: compacted}, nil
 }

@@ -12,6 +12,11 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/logchute/logchute/connect"
+	"github.com/logchute/logchute/internal/logclient"
 )
 
 func TestALoneRecordLandsByTheFlushInterval(t *testing.T) {
@@ -67,19 +72,24 @@ sinks:
 			return fmt.Sprintf(`{"n":%d,"user":%d,"tenant":%d,"text":"%0700d"}`, i, i, i%values, i)
 		})
 	}
-	run := p.run("--once", "--memory", strconv.Itoa(budget))
-	var peak int
-	eventually(t, "the run ends", func() bool {
+	if files := p.onceWithin(budget).Files; files != values {
+		t.Errorf("got %d files; want one for each of %d values", files, values)
+	}
+	p.wantSequence("the records", p.column("n"), int64(records))
+}
+
+// onceWithin runs the pipeline with a memory budget, and holds it to that.
+func (p *project) onceWithin(budget int, flags ...string) connect.SinkStatus {
+	p.t.Helper()
+	run, peak := p.run(append(flags, "--once", "--memory", strconv.Itoa(budget))...), 0
+	eventually(p.t, "the run ends", func() bool {
 		peak = max(peak, peakMemory(run))
 		return !run.running()
 	})
-	if landed := run.summary().Sinks[0]; landed.Files != values {
-		t.Errorf("got %d files; want one for each of %d values", landed.Files, values)
-	}
 	if peak == 0 || peak > budget {
-		t.Errorf("peak memory was %d MiB; want at most %d", peak>>20, budget>>20)
+		p.t.Errorf("peak memory was %d MiB; want at most %d", peak>>20, budget>>20)
 	}
-	p.wantSequence("the records", p.column("n"), int64(records))
+	return run.summary().Sinks[0]
 }
 
 var highWaterMark = regexp.MustCompile(`VmHWM:\s*(\d+) kB`)
@@ -157,5 +167,37 @@ func TestEveryShippedPipelineLands(t *testing.T) {
 		if landed, want := test(path); landed != want {
 			t.Errorf("%s landed %d records; want %d", filepath.Base(path), landed, want)
 		}
+	}
+}
+
+func TestWellCompressedBatchesStayWithinTheBudget(t *testing.T) {
+	const records, budget = 200_000, 128 << 20
+	p := newProject(t, "name: p\ntopics: {t: {partitions: 4}}"+sink(1, "1h"))
+	address := p.start("broker").brokerAddress()
+	client, err := dial(t, address).With(kgo.ProducerBatchCompression(kgo.ZstdCompression()), kgo.AllowAutoTopicCreation())
+	check(t, err)
+	defer client.Close()
+	value := fmt.Appendf(nil, `{"ts":"2026-01-01T00:00:00Z","text":"%02000d"}`, 0)
+	for range records {
+		client.Produce(t.Context(), &kgo.Record{Topic: "t", Value: value}, nil)
+	}
+	check(t, client.Flush(t.Context()))
+	if landed := p.onceWithin(budget, "--brokers", address, "--data-dir", "worker").Landed; landed != records {
+		t.Fatalf("landed %d records; want %d", landed, records)
+	}
+}
+
+func TestAGuestFailsWhenTheHolderOfTheDataDirectoryStops(t *testing.T) {
+	t.Parallel()
+	p := newProject(t, "")
+	holder := p.start("broker")
+	client := dial(t, holder.brokerAddress())
+	check(t, client.CreateTopic(t.Context(), "t", logclient.Topic{}))
+	produce(t, client, "t", 0, 1)
+	guest := p.start("consume", "t")
+	eventually(t, "the guest reads", func() bool { return guest.stdout.String() != "" })
+	holder.kill()
+	if guest.await(`held the data directory stopped`); guest.exitCode() != 1 {
+		t.Fatal("want exit code 1")
 	}
 }

@@ -40,6 +40,7 @@ type Member struct {
 	assigned map[sdk.Partition]bool // nil while the member is not in the group
 	changed  chan struct{}          // closed and replaced when assigned changes
 	lease    *Lease
+	refusal  error // why the group will not have the member, until it is reported
 }
 
 // Lease is the right to work on some partitions. The group does not give any
@@ -70,7 +71,7 @@ func join(group Group, instance string, topics []string, log *slog.Logger) (*Mem
 		kgo.HeartbeatInterval(heartbeatInterval),
 		kgo.SessionTimeout(sessionTimeout),
 		kgo.DisableAutoCommit(),
-		kgo.WithHooks(groupErrorLog{log}),
+		kgo.WithHooks(groupErrorLog{m, log}),
 		kgo.OnPartitionsAssigned(m.onAssigned),
 		kgo.OnPartitionsRevoked(m.onRevoked),
 		kgo.OnPartitionsLost(m.onLost),
@@ -113,14 +114,17 @@ func (m *Member) Acquire(ctx context.Context) (*Lease, error) {
 	}
 }
 
-// AwaitJoined waits until the member has been given an assignment.
+// AwaitJoined waits until the member has been given an assignment, or refused.
 func (m *Member) AwaitJoined(ctx context.Context) error {
 	for ctx.Err() == nil {
 		m.mu.Lock()
-		joined, changed := m.assigned != nil, m.changed
+		joined, changed, refusal := m.assigned != nil, m.changed, m.refusal
+		m.refusal = nil
 		m.mu.Unlock()
 		if joined {
 			return nil
+		} else if refusal != nil {
+			return fmt.Errorf("join group %s: %w", m.group.Name, refusal)
 		}
 		select {
 		case <-changed:
@@ -203,9 +207,20 @@ func flatten(topics map[string][]int32) (partitions []sdk.Partition) {
 	return partitions
 }
 
-type groupErrorLog struct{ log *slog.Logger }
+type groupErrorLog struct {
+	member *Member
+	log    *slog.Logger
+}
 
 func (l groupErrorLog) OnGroupManageError(err error) {
+	refusals := []error{
+		kerr.InconsistentGroupProtocol, kerr.InvalidSessionTimeout, kerr.InvalidGroupID,
+		kerr.GroupMaxSizeReached, kerr.GroupAuthorizationFailed,
+	}
+	if slices.ContainsFunc(refusals, func(refusal error) bool { return errors.Is(err, refusal) }) {
+		l.member.update(func() { l.member.refusal = err })
+		return
+	}
 	if !errors.Is(err, context.Canceled) && !errors.Is(err, kgo.ErrClientClosed) {
 		l.log.Warn("out of the consumer group, and joining again", "cause", err)
 	}

@@ -18,11 +18,16 @@ type Offset struct {
 	Epoch  sdk.LeaderEpoch
 	// Moved is set when something other than a member committed it.
 	Moved bool
+	// Start is set when it is only where the group is to begin.
+	Start bool
 }
 
-// mark is the metadata that a member commits beside an offset. It repeats the
-// offset, since some tools keep the metadata when they move one.
-func mark(offset sdk.Offset) string { return fmt.Sprintf("logchute:%d", offset) }
+// The formats of the metadata that goes beside an offset. They repeat it, since
+// some tools keep the metadata when they move one.
+const (
+	progressMark = "logchute:%d"
+	startMark    = "logchute:start:%d"
+)
 
 // Offsets returns what the group has committed.
 func (g Group) Offsets(ctx context.Context) (map[sdk.Partition]Offset, error) {
@@ -36,8 +41,10 @@ func (g Group) Offsets(ctx context.Context) (map[sdk.Partition]Offset, error) {
 	offsets := map[sdk.Partition]Offset{}
 	for _, response := range responses.Sorted() {
 		if offset := sdk.Offset(response.At); offset >= 0 {
+			start := response.Metadata == fmt.Sprintf(startMark, offset)
 			offsets[sdk.Partition{Topic: response.Topic, Index: response.Partition}] = Offset{
-				Offset: offset, Epoch: sdk.LeaderEpoch(response.LeaderEpoch), Moved: response.Metadata != mark(offset),
+				Offset: offset, Epoch: sdk.LeaderEpoch(response.LeaderEpoch), Start: start,
+				Moved: !start && response.Metadata != fmt.Sprintf(progressMark, offset),
 			}
 		}
 	}
@@ -47,8 +54,22 @@ func (g Group) Offsets(ctx context.Context) (map[sdk.Partition]Offset, error) {
 // Commit stores positions as the group's offsets.
 func (m *Member) Commit(ctx context.Context, positions map[sdk.Partition]sdk.Position) error {
 	request := kmsg.NewPtrOffsetCommitRequest()
-	request.Group, request.InstanceID = m.group.Name, &m.instance
+	request.InstanceID = &m.instance
 	request.MemberID, request.Generation = m.client.GroupMetadata()
+	return m.group.commit(ctx, request, positions, progressMark)
+}
+
+// CommitStart stores where a group with no offsets is to begin. If the group
+// has members it does nothing, since one of them has done so.
+func (g Group) CommitStart(ctx context.Context, positions map[sdk.Partition]sdk.Position) error {
+	if err := g.commit(ctx, kmsg.NewPtrOffsetCommitRequest(), positions, startMark); !errors.Is(err, kerr.UnknownMemberID) {
+		return err
+	}
+	return nil
+}
+
+func (g Group) commit(ctx context.Context, request *kmsg.OffsetCommitRequest, positions map[sdk.Partition]sdk.Position, mark string) error {
+	request.Group = g.Name
 	topics := map[string]int{}
 	for partition, position := range positions {
 		i, ok := topics[partition.Topic]
@@ -60,15 +81,15 @@ func (m *Member) Commit(ctx context.Context, positions map[sdk.Partition]sdk.Pos
 		}
 		offset := kmsg.NewOffsetCommitRequestTopicPartition()
 		offset.Partition, offset.Offset = partition.Index, int64(position.Offset)
-		offset.LeaderEpoch, offset.Metadata = int32(position.Epoch), new(mark(position.Offset))
+		offset.LeaderEpoch, offset.Metadata = int32(position.Epoch), new(fmt.Sprintf(mark, position.Offset))
 		request.Topics[i].Partitions = append(request.Topics[i].Partitions, offset)
 	}
-	response, err := request.RequestWith(ctx, m.client)
+	response, err := request.RequestWith(ctx, g.Client)
 	if err == nil {
 		err = firstCommitError(response)
 	}
 	if err != nil {
-		return fmt.Errorf("commit the offsets of group %s: %w", m.group.Name, err)
+		return fmt.Errorf("commit the offsets of group %s: %w", g.Name, err)
 	}
 	return nil
 }

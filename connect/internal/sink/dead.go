@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"slices"
 	"strconv"
 	"sync"
 
@@ -16,6 +17,10 @@ import (
 // maxLetterBytes is the dead-letter topic's max.message.bytes. A letter must
 // fit whatever its topic took, and that may have been compressed.
 const maxLetterBytes = 96 << 20
+
+// maxLetters bounds the letters in memory: each costs a kilobyte, however small
+// its record.
+const maxLetters = 4096
 
 // DeadTopic names the dead-letter topic of a connector's group.
 func DeadTopic(group string) string { return group + ".dead" }
@@ -32,9 +37,15 @@ type deadLetters struct {
 
 // send returns once the letters are durable.
 func (d *deadLetters) send(ctx context.Context, batch sdk.SinkBatch, rejected []sdk.Rejection) error {
-	if len(rejected) == 0 {
-		return nil
+	for some := range slices.Chunk(rejected, maxLetters) {
+		if err := d.sendSome(ctx, batch, some); err != nil {
+			return err
+		}
 	}
+	return nil
+}
+
+func (d *deadLetters) sendSome(ctx context.Context, batch sdk.SinkBatch, rejected []sdk.Rejection) error {
 	letters := make([]*kgo.Record, len(rejected))
 	for i, rejection := range rejected {
 		letters[i] = letter(batch, batch.Records[rejection.Index], rejection.Reason)

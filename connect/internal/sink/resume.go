@@ -10,6 +10,32 @@ import (
 	"github.com/logchute/logchute/plugins/sdk"
 )
 
+// resolveStart finds where a sink with no position begins. `latest` moves on,
+// so the group keeps it until the sink has opened: otherwise a first run whose
+// sink fails, and whose source does not, would put records behind the start.
+func resolveStart(ctx context.Context, cfg Config) (map[sdk.Partition]sdk.Position, error) {
+	log, err := cfg.Group.Client.Snapshot(ctx, cfg.Topics...)
+	if err != nil {
+		return nil, err
+	}
+	start, err := cfg.Group.Client.Resolve(ctx, log, logclient.Point{Latest: cfg.Start.Latest, Time: cfg.Start.Time})
+	if err != nil || !cfg.Start.Latest {
+		return start, err
+	}
+	committed, err := cfg.Group.Offsets(ctx)
+	if err != nil {
+		return nil, err
+	} else if len(committed) == 0 {
+		return start, cfg.Group.CommitStart(ctx, start)
+	}
+	for partition, bounds := range log.Partitions {
+		if kept := committed[partition]; kept.Start {
+			start[partition] = bounds.At(kept.Offset)
+		}
+	}
+	return start, nil
+}
+
 // open opens a writer, and finds where it resumes.
 func (t *task) open(ctx context.Context, partitions []sdk.Partition, log logclient.Snapshot) (*session, error) {
 	for _, partition := range partitions {

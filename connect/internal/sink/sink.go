@@ -50,11 +50,7 @@ var errTopicsChanged = errors.New("a topic was deleted")
 // New prepares a sink whose topics exist.
 func New(ctx context.Context, cfg Config) (*Sink, error) {
 	client := cfg.Group.Client
-	snapshot, err := client.Snapshot(ctx, cfg.Topics...)
-	if err != nil {
-		return nil, err
-	}
-	start, err := client.Resolve(ctx, snapshot, logclient.Point{Latest: cfg.Start.Latest, Time: cfg.Start.Time})
+	start, err := resolveStart(ctx, cfg)
 	if err != nil {
 		return nil, err
 	}

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"golang.org/x/sync/semaphore"
 
@@ -72,6 +73,10 @@ func (s *shipper) ship(ctx context.Context, r *reading, batch sdk.SourceBatch) e
 		size := s.prepare(&records[i], &batch.Records[i], now)
 		if size > s.producer.MaxRecordBytes {
 			return &sdk.RecordTooLargeError{Where: "one from " + r.split.ID + ", with its key and headers,", Bytes: int64(size)}
+		}
+		if s.producer.Compacted && records[i].Key == nil {
+			return sdk.Permanent(fmt.Errorf("a record from %s has no key, and topic %s is compacted; reading stopped before it. "+
+				"Give every record a key, or set the topic's cleanup.policy to delete", r.split.ID, s.cfg.Topic))
 		}
 		weight += int64(size + recordWeight)
 	}
@@ -175,6 +180,10 @@ func (s *shipper) awaitRecords(ctx context.Context, round []*shipment) (int, err
 			continue
 		}
 		if err := shipment.receipt.await(ctx, s.cfg); err != nil {
+			// The log would refuse it again, and each try would repeat its neighbours.
+			if errors.Is(err, kerr.InvalidRecord) || errors.Is(err, kerr.InvalidTimestamp) {
+				err = sdk.Permanent(err)
+			}
 			return i, fmt.Errorf("write to topic %s: %w", s.cfg.Topic, err)
 		}
 	}
