@@ -4,7 +4,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/logchute/logchute/connect/spec"
 	"github.com/logchute/logchute/internal/logclient"
+	"github.com/logchute/logchute/internal/suggest"
 	"github.com/logchute/logchute/internal/units"
 )
 
@@ -49,4 +51,24 @@ func parseSettings(pairs []string) (map[string]string, error) {
 		settings[key] = strings.TrimSpace(value)
 	}
 	return settings, nil
+}
+
+// findSink returns the sink that --sink names, or with no name the only one.
+func findSink(p *spec.Pipeline, name string) (spec.Sink, error) {
+	var names []string
+	for _, sink := range p.Sinks {
+		if sink.Name == name || name == "" && len(p.Sinks) == 1 {
+			return sink, nil
+		}
+		names = append(names, sink.Name)
+	}
+	switch nearest, near := suggest.Nearest(name, names); {
+	case len(names) == 0:
+		return spec.Sink{}, usagef("pipeline %s has no sinks", p.Name)
+	case name == "":
+		return spec.Sink{}, usagef("pipeline %s has %s; give --sink one of: %s", p.Name, count(len(names), "sink"), strings.Join(names, ", "))
+	case near:
+		return spec.Sink{}, usagef("pipeline %s has no sink %q; did you mean %s?", p.Name, name, nearest)
+	}
+	return spec.Sink{}, usagef("pipeline %s has no sink %q; it has %s", p.Name, name, strings.Join(names, ", "))
 }
