@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io/fs"
 	"log"
 	"math/rand/v2"
 	"os"
@@ -58,16 +57,28 @@ func seeded(t *testing.T) *rand.Rand {
 	return rand.New(rand.NewPCG(seed, 0))
 }
 
-// project is a folder with a pipeline.yaml whose table is the folder "table".
+// project is a folder with a pipeline.yaml, and the destination of its sink.
 type project struct {
-	t   *testing.T
-	dir string
+	t           *testing.T
+	dir         string
+	destination destination
 }
 
+// newProject returns a project whose table is its own folder "table".
 func newProject(t *testing.T, pipeline string) *project {
-	p := &project{t: t, dir: t.TempDir()}
-	check(t, os.WriteFile(p.path("pipeline.yaml"), []byte(pipeline), 0o600))
+	p := newProjectAt(t, destination{}, pipeline)
+	p.destination = folderAt(p.path("table"))
 	return p
+}
+
+func newProjectAt(t *testing.T, d destination, pipeline string) *project {
+	p := &project{t: t, dir: t.TempDir(), destination: d}
+	p.setPipeline(pipeline)
+	return p
+}
+
+func (p *project) setPipeline(pipeline string) {
+	check(p.t, os.WriteFile(p.path("pipeline.yaml"), []byte(pipeline), 0o600))
 }
 
 func (p *project) path(name string) string { return filepath.Join(p.dir, name) }
@@ -94,7 +105,7 @@ type process struct {
 func (p *project) start(args ...string) *process {
 	proc := &process{t: p.t, cmd: exec.Command(binary, args...), exited: make(chan struct{})}
 	proc.cmd.Dir, proc.cmd.Stdout, proc.cmd.Stderr = p.dir, &proc.stdout, &proc.stderr
-	proc.cmd.Env = []string{"LOGCHUTE_LISTEN=127.0.0.1:0", "LOGCHUTE_HTTP=off"}
+	proc.cmd.Env = append([]string{"LOGCHUTE_LISTEN=127.0.0.1:0", "LOGCHUTE_HTTP=off", "AWS_EC2_METADATA_DISABLED=true"}, p.destination.env...)
 	check(p.t, proc.cmd.Start())
 	go func() {
 		_ = proc.cmd.Wait() // ProcessState says how it ended.
@@ -117,6 +128,16 @@ func (p *project) run(flags ...string) *process {
 func (p *project) once(flags ...string) connect.Status {
 	p.t.Helper()
 	return p.run(append(flags, "--once")...).summary()
+}
+
+// succeed runs a command that must succeed, and returns its standard output.
+func (p *project) succeed(args ...string) string {
+	p.t.Helper()
+	command := p.start(args...)
+	if code := command.exitCode(); code != 0 {
+		p.t.Fatalf("logchute %s: exit code %d\n%s", strings.Join(args, " "), code, command.stdout.String())
+	}
+	return command.stdout.String()
 }
 
 func (p *process) signal(signal syscall.Signal) { check(p.t, p.cmd.Process.Signal(signal)) }
@@ -190,20 +211,6 @@ func (o *output) String() string {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	return o.text.String()
-}
-
-// files lists the files under a folder of the project whose names end so.
-func (p *project) files(folder, suffix string) (paths []string) {
-	check(p.t, filepath.WalkDir(p.path(folder), func(path string, entry fs.DirEntry, err error) error {
-		if errors.Is(err, fs.ErrNotExist) {
-			return nil
-		}
-		if err == nil && !entry.IsDir() && strings.HasSuffix(path, suffix) {
-			paths = append(paths, path)
-		}
-		return err
-	}))
-	return paths
 }
 
 func event(i int) string {

@@ -1,91 +1,24 @@
 package e2e
 
 import (
-	"encoding/json"
 	"fmt"
-	"regexp"
-	"slices"
 	"syscall"
 	"testing"
 	"time"
-
-	"github.com/twmb/franz-go/pkg/kgo"
-
-	"github.com/logchute/logchute/internal/logclient"
 )
-
-const (
-	topicAndSource = `
-name: p
-topics:
-  t: {partitions: 4, config: {segment.bytes: 1048576}}
-sources:
-  - {name: in, type: file, paths: [in.jsonl], topic: t, key: user}
-`
-	sinkFormat = `
-sinks:
-  - name: out
-    type: parquet
-    topics: [t]
-    path: table
-    metadata: true
-    tasks: %d
-    partition: {time: ts, by: hour}
-    flush: {every: %s}
-`
-)
-
-var committed = regexp.MustCompile(`msg=committed`)
-
-func sink(tasks int, flushEvery string) string { return fmt.Sprintf(sinkFormat, tasks, flushEvery) }
-
-// ends returns the end offset of each partition of topic t.
-func (p *project) ends(flags ...string) (ends []int64) {
-	p.t.Helper()
-	describe := p.start(append([]string{"topic", "describe", "t", "--json"}, flags...)...)
-	if code := describe.exitCode(); code != 0 {
-		p.t.Fatalf("topic describe: exit code %d", code)
-	}
-	var topic struct{ Partitions []struct{ End int64 } }
-	check(p.t, json.Unmarshal([]byte(describe.stdout.String()), &topic))
-	for _, partition := range topic.Partitions {
-		ends = append(ends, partition.End)
-	}
-	return ends
-}
 
 func TestKillsAtRandomMomentsLandEveryOffsetOnce(t *testing.T) {
 	for _, tasks := range []int{1, 3} {
 		t.Run(fmt.Sprint(tasks, " tasks"), func(t *testing.T) {
 			t.Parallel()
-			p, random := newProject(t, topicAndSource+sink(tasks, "5ms")), seeded(t)
-			written := 0
-			for range scale(12, 150) {
-				p.appendRecords(written, written+10_000, event)
-				written += 10_000
-				run := p.run()
-				// A third of the kills fall in start-up and recovery, and the rest among commits.
-				if random.IntN(3) > 0 {
-					run.await(`msg=committed`)
-				}
-				<-time.After(time.Duration(random.Int64N(int64(120 * time.Millisecond))))
-				if !run.running() {
-					t.Fatal("the run ended by itself")
-				}
-				run.kill()
-			}
-			p.once()
-			p.wantEachOffsetOnce(p.ends())
-			// A killed source may repeat records, but never leaves one out.
-			p.wantSequence("the distinct records", slices.Compact(slices.Sorted(slices.Values(p.column("n")))), int64(written))
-			if staged := p.files("table/_logchute/staged", ""); len(staged) > 0 {
-				t.Errorf("staged files were left: %q", staged)
-			}
-			if again := p.once(); again.Sources[0].Read+again.Sinks[0].Read+again.Sinks[0].Files != 0 {
-				t.Errorf("another run did something: %+v", again)
-			}
+			killAtRandomMoments(t, localFolder(t), tasks)
 		})
 	}
+}
+
+func TestAFrozenWorkerWakesAndPublishesNothingStale(t *testing.T) {
+	t.Parallel()
+	freezeAndWake(t, localFolder(t))
 }
 
 func TestSignalsCommitAndRepeatNothing(t *testing.T) {
@@ -106,46 +39,6 @@ func TestSignalsCommitAndRepeatNothing(t *testing.T) {
 	}
 	p.once()
 	p.wantSequence("the records", p.column("n"), int64(written))
-}
-
-func produce(t *testing.T, client *logclient.Client, topic string, from, to int) {
-	t.Helper()
-	var records []*kgo.Record
-	for i := from; i < to; i++ {
-		records = append(records, &kgo.Record{Topic: topic, Key: fmt.Append(nil, i), Value: []byte(event(i))})
-	}
-	check(t, client.ProduceSync(t.Context(), records...).FirstErr())
-}
-
-func TestAFrozenWorkerWakesAndPublishesNothingStale(t *testing.T) {
-	t.Parallel()
-	p := newProject(t, "name: p\ntopics: {t: {partitions: 2}}"+sink(1, "3s"))
-	address := p.start("broker").brokerAddress()
-	client := dial(t, address)
-
-	frozen := p.run("--brokers", address, "--data-dir", "first")
-	frozen.await(`msg=running`)
-	// The rejected record shows that the writer holds those before it.
-	produce(t, client, "t", 0, 500)
-	for partition := range int32(2) {
-		manual, err := client.With(kgo.RecordPartitioner(kgo.ManualPartitioner()))
-		check(t, err)
-		check(t, manual.ProduceSync(t.Context(), &kgo.Record{Topic: "t", Partition: partition, Value: []byte("{")}).FirstErr())
-		manual.Close()
-	}
-	frozen.await(`dead-letter topic`)
-	frozen.signal(syscall.SIGSTOP)
-
-	produce(t, client, "t", 500, 1000)
-	p.once("--brokers", address, "--data-dir", "second")
-	p.wantSequence("the records", p.column("n"), 1000)
-
-	frozen.signal(syscall.SIGCONT)
-	produce(t, client, "t", 1000, 1100)
-	eventually(t, "the woken worker lands new records", func() bool { return len(p.column("n")) >= 1100 })
-	frozen.signal(syscall.SIGTERM)
-	frozen.summary()
-	p.wantSequence("the records", p.column("n"), 1100)
 }
 
 func TestTasksJoinAndDieWhileRecordsLand(t *testing.T) {

@@ -6,10 +6,8 @@ import (
 	"net"
 	"net/http"
 	"os"
-	"path/filepath"
 	"regexp"
 	"strconv"
-	"strings"
 	"syscall"
 	"testing"
 
@@ -33,7 +31,7 @@ func TestRecordsThatAlternateBetweenTwoHoursMakeTwoFiles(t *testing.T) {
 	p.appendRecords(0, 1000, func(i int) string { return fmt.Sprintf(`{"n":%d,"user":%d,"ts":"2026-01-01T0%d:00:00Z"}`, i, i, i%2) })
 	p.once()
 	p.wantSequence("the records", p.column("n"), 1000)
-	if files := p.files("table", ".parquet"); len(files) != 2 {
+	if files := p.files(".parquet"); len(files) != 2 {
 		t.Fatalf("got the files %q; want two", files)
 	}
 }
@@ -53,7 +51,7 @@ func TestARecreatedTopicStopsTheSinkAndLandsOnceItMayGoOn(t *testing.T) {
 	}
 	p.wantSequence("the records", p.column("n"), 100)
 
-	check(t, os.WriteFile(p.path("pipeline.yaml"), []byte(topicAndSource+sink(1, "1h")+"    on_gap: skip\n"), 0o600))
+	p.setPipeline(topicAndSource + sink(1, "1h") + "    on_gap: skip\n")
 	p.once()
 	p.once()
 	p.wantSequence("the records", p.column("n"), 250)
@@ -131,42 +129,6 @@ func TestHealthIsServedOverHTTP(t *testing.T) {
 	defer response.Body.Close()
 	if body, err := io.ReadAll(response.Body); err != nil || response.StatusCode != http.StatusOK || string(body) != "ok\n" {
 		t.Fatalf("got %s, %q, %v", response.Status, body, err)
-	}
-}
-
-func TestEveryShippedPipelineLands(t *testing.T) {
-	t.Parallel()
-	p := newProject(t, "")
-	for _, folder := range []string{"pipelines", "examples"} {
-		shipped, err := filepath.Glob("../../" + folder + "/[a-z]*.*") // Not a .logchute that `make demo` left.
-		check(t, err)
-		check(t, os.Mkdir(p.path(folder), 0o750))
-		for _, path := range shipped {
-			data, err := os.ReadFile(path)
-			check(t, err)
-			check(t, os.WriteFile(filepath.Join(p.dir, folder, filepath.Base(path)), data, 0o600))
-		}
-	}
-	tests := map[string]func(path string) (landed, want int64){
-		"quickstart.yaml": func(path string) (int64, int64) {
-			return p.start("run", path, "--once", "--json").summary().Sinks[0].Landed, 300
-		},
-		"kafka-to-parquet.yaml": func(path string) (int64, int64) {
-			run := p.start("run", path, "--json")
-			run.await(`msg=running`)
-			produce(t, dial(t, run.brokerAddress()), "events", 0, 40)
-			run.signal(syscall.SIGTERM)
-			return run.summary().Sinks[0].Landed + p.start("run", path, "--once", "--json").summary().Sinks[0].Landed, 40
-		},
-	}
-	for _, path := range p.files("pipelines", ".yaml") {
-		test, ok := tests[filepath.Base(path)]
-		if !ok {
-			t.Fatalf("no test runs %s", strings.TrimPrefix(path, p.dir))
-		}
-		if landed, want := test(path); landed != want {
-			t.Errorf("%s landed %d records; want %d", filepath.Base(path), landed, want)
-		}
 	}
 }
 

@@ -1,19 +1,29 @@
 package e2e
 
 import (
-	"os"
+	"encoding/json"
 	"slices"
+	"strings"
 
 	"github.com/xitongsys/parquet-go-source/buffer"
 	"github.com/xitongsys/parquet-go/reader"
 )
 
+// files returns the table's files whose names end so, in order.
+func (p *project) files(suffix string) []string {
+	p.t.Helper()
+	paths, err := p.destination.table.list()
+	check(p.t, err)
+	slices.Sort(paths)
+	return slices.DeleteFunc(paths, func(path string) bool { return !strings.HasSuffix(path, suffix) })
+}
+
 // column reads a top-level integer column from every file of the table. Two
 // calls on a table at rest return the rows in the same order.
 func (p *project) column(name string) (values []int64) {
 	p.t.Helper()
-	for _, path := range p.files("table", ".parquet") {
-		data, err := os.ReadFile(path)
+	for _, path := range p.files(".parquet") {
+		data, err := p.destination.table.read(path)
 		check(p.t, err)
 		source, err := buffer.NewBufferFile(data)
 		check(p.t, err)
@@ -40,6 +50,33 @@ func (p *project) column(name string) (values []int64) {
 		}
 	}
 	return values
+}
+
+// ends returns the end offset of each partition of topic t.
+func (p *project) ends(flags ...string) (ends []int64) {
+	p.t.Helper()
+	var topic struct{ Partitions []struct{ End int64 } }
+	check(p.t, json.Unmarshal([]byte(p.succeed(append([]string{"topic", "describe", "t", "--json"}, flags...)...)), &topic))
+	for _, partition := range topic.Partitions {
+		ends = append(ends, partition.End)
+	}
+	return ends
+}
+
+// wantSound checks a table at rest: it has each offset of topic t once, and
+// nothing is left staged. The flags say where the log is.
+func (p *project) wantSound(flags ...string) {
+	p.t.Helper()
+	p.wantEachOffsetOnce(p.ends(flags...))
+	p.wantNothingStaged()
+}
+
+func (p *project) wantNothingStaged() {
+	p.t.Helper()
+	staged, err := p.destination.table.staged()
+	if check(p.t, err); len(staged) > 0 {
+		p.t.Errorf("staged files were left: %q", staged)
+	}
 }
 
 // wantEachOffsetOnce checks the table against each partition's end offset.

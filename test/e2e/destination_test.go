@@ -1,0 +1,97 @@
+package e2e
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+)
+
+// destination is where a sink lands one table, which starts out empty.
+type destination struct {
+	// kind and path are the sink's type and path.
+	kind, path string
+	// options are further keys of the sink, such as "path_style: true".
+	options []string
+	// env is added to the environment of every process, as "NAME=value".
+	env []string
+	// window is about how long start-up or a few commits take. Kills fall within it.
+	window time.Duration
+	table  table
+}
+
+// table reads a table back, by other means than the product's store and never
+// through a proxy. Paths are relative to the table, and use slashes.
+type table interface {
+	// list returns every file, the ledger's too. The table may be changing, or
+	// not yet exist.
+	list() ([]string, error)
+	read(path string) ([]byte, error)
+	// staged names whatever was staged and is neither published nor discarded.
+	staged() ([]string, error)
+}
+
+// localFolder returns a destination on the local disk.
+func localFolder(t *testing.T) destination {
+	return folderAt(filepath.Join(t.TempDir(), "table"))
+}
+
+func folderAt(root string) destination {
+	return destination{kind: "parquet", path: root, window: 120 * time.Millisecond, table: folder(root)}
+}
+
+// sink returns the sinks of a pipeline that lands topic t here, by the hour.
+// Further keys may be appended, indented by four spaces.
+func (d destination) sink(tasks int, flushEvery string) string {
+	text := fmt.Sprintf(`
+sinks:
+  - name: out
+    type: %s
+    topics: [t]
+    path: %q
+    metadata: true
+    tasks: %d
+    partition: {time: ts, by: hour}
+    flush: {every: %s}
+`, d.kind, d.path, tasks, flushEvery)
+	for _, option := range d.options {
+		text += "    " + option + "\n"
+	}
+	return text
+}
+
+// sink returns the sinks of a pipeline for [newProject].
+func sink(tasks int, flushEvery string) string { return folderAt("table").sink(tasks, flushEvery) }
+
+// folder is a table on the local disk.
+type folder string
+
+func (f folder) list() (paths []string, err error) {
+	err = fs.WalkDir(os.DirFS(string(f)), ".", func(path string, entry fs.DirEntry, err error) error {
+		if errors.Is(err, fs.ErrNotExist) {
+			return nil
+		}
+		if err == nil && !entry.IsDir() {
+			paths = append(paths, path)
+		}
+		return err
+	})
+	return paths, err
+}
+
+func (f folder) read(path string) ([]byte, error) {
+	return os.ReadFile(filepath.Join(string(f), path))
+}
+
+func (f folder) staged() ([]string, error) { return stagedFiles(f) }
+
+// stagedFiles returns the files in a table's staging folder.
+func stagedFiles(t table) ([]string, error) {
+	paths, err := t.list()
+	return slices.DeleteFunc(paths, func(path string) bool { return !strings.HasPrefix(path, "_logchute/staged/") }), err
+}
