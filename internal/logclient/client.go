@@ -1,7 +1,8 @@
 // Package logclient is how the runtime and the command line talk to a log: as
 // a Kafka client, so that any cluster that speaks the protocol will do. It adds
-// to franz-go what exact positions need: uncached metadata, topic ids, and a
-// reader that never moves its own position. It may import plugins/sdk.
+// to franz-go what exact positions need: uncached metadata, topic ids, a
+// reader that never moves its own position, and a scanner of exact ranges. It
+// may import plugins/sdk.
 package logclient
 
 import (
@@ -47,6 +48,9 @@ func Dial(ctx context.Context, brokers []string) (*Client, error) {
 func (c *Client) With(options ...kgo.Opt) (*Client, error) {
 	return newClient(c.brokers, options...)
 }
+
+// Brokers returns the addresses that the client was dialled with.
+func (c *Client) Brokers() []string { return c.brokers }
 
 // Reach checks that some broker answers.
 func (c *Client) Reach(ctx context.Context) error {

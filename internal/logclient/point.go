@@ -69,12 +69,30 @@ func (c *Client) Resolve(ctx context.Context, snapshot Snapshot, point Point) (m
 }
 
 func (s Snapshot) locate(offsets map[sdk.Partition]sdk.Offset) (map[sdk.Partition]sdk.Position, error) {
+	offsets, err := s.Qualify(offsets)
+	if err != nil {
+		return nil, err
+	}
+	positions := make(map[sdk.Partition]sdk.Position, len(offsets))
+	for partition, offset := range offsets {
+		bounds := s.Partitions[partition]
+		if offset < bounds.Start || offset > bounds.End {
+			return nil, fmt.Errorf("%s starts at offset %d and ends at %d, so it has no offset %d", partition, bounds.Start, bounds.End, offset)
+		}
+		positions[partition] = bounds.At(offset)
+	}
+	return positions, nil
+}
+
+// Qualify returns a point's offsets with every partition's topic filled in. It
+// checks that the partitions exist, and not that they hold the offsets.
+func (s Snapshot) Qualify(offsets map[sdk.Partition]sdk.Offset) (map[sdk.Partition]sdk.Offset, error) {
 	var topics []string
 	for _, partition := range s.Sorted() {
 		topics = append(topics, partition.Topic)
 	}
 	topics = slices.Compact(topics)
-	positions := make(map[sdk.Partition]sdk.Position, len(offsets))
+	qualified := make(map[sdk.Partition]sdk.Offset, len(offsets))
 	for partition, offset := range offsets {
 		if partition.Topic == "" {
 			if len(topics) != 1 {
@@ -82,14 +100,13 @@ func (s Snapshot) locate(offsets map[sdk.Partition]sdk.Offset) (map[sdk.Partitio
 			}
 			partition.Topic = topics[0]
 		}
-		bounds, ok := s.Partitions[partition]
-		if !ok {
+		if _, ok := s.Partitions[partition]; !ok {
 			return nil, fmt.Errorf("there is no partition %s to read", partition)
 		}
-		if offset < bounds.Start || offset > bounds.End {
-			return nil, fmt.Errorf("%s starts at offset %d and ends at %d, so it has no offset %d", partition, bounds.Start, bounds.End, offset)
+		if _, twice := qualified[partition]; twice {
+			return nil, fmt.Errorf("partition %s is named twice", partition)
 		}
-		positions[partition] = bounds.At(offset)
+		qualified[partition] = offset
 	}
-	return positions, nil
+	return qualified, nil
 }

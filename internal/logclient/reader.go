@@ -124,28 +124,31 @@ func (r *Reader) advance(topic kgo.FetchTopic, fetched kgo.FetchPartition) (sdk.
 	first, last := fetched.Records[0], fetched.Records[len(fetched.Records)-1]
 	switch offset := int64(from.Offset); {
 	case topic.TopicID != [16]byte{} && TopicID(topic.TopicID) != from.TopicID:
-		return sdk.SinkBatch{}, fmt.Errorf("read %s: the topic was deleted and made again", partition)
+		return sdk.SinkBatch{}, fmt.Errorf("read %s: %w", partition, errRecreated)
 	case first.Offset < offset, first.Offset > offset && fetched.LogStartOffset > offset:
 		return sdk.SinkBatch{}, fmt.Errorf("read %s: asked for offset %d and got %d: %w", partition, offset, first.Offset, kerr.OffsetOutOfRange)
 	}
 
 	r.records = slices.Grow(r.records[:0], len(fetched.Records))
 	for _, record := range fetched.Records {
-		if record.Attrs.IsControl() {
-			continue
+		if !record.Attrs.IsControl() {
+			r.records = append(r.records, toRecord(record))
 		}
-		var headers []sdk.Header
-		for _, header := range record.Headers {
-			headers = append(headers, sdk.Header(header))
-		}
-		r.records = append(r.records, sdk.Record{
-			Key: record.Key, Value: record.Value, Headers: headers,
-			Timestamp: record.Timestamp, Offset: sdk.Offset(record.Offset),
-		})
 	}
 	to := sdk.Position{TopicID: from.TopicID, Offset: sdk.Offset(last.Offset + 1), Epoch: sdk.LeaderEpoch(last.LeaderEpoch)}
 	r.next[partition], r.ends[partition] = to, sdk.Offset(fetched.LastStableOffset)
 	return sdk.SinkBatch{Partition: partition, From: from, To: to, Records: r.records}, nil
+}
+
+func toRecord(record *kgo.Record) sdk.Record {
+	var headers []sdk.Header
+	for _, header := range record.Headers {
+		headers = append(headers, sdk.Header(header))
+	}
+	return sdk.Record{
+		Key: record.Key, Value: record.Value, Headers: headers,
+		Timestamp: record.Timestamp, Offset: sdk.Offset(record.Offset),
+	}
 }
 
 // Reached reports whether the reader is at or past goal in each of its partitions.
