@@ -70,3 +70,17 @@ func count[N int | int32 | int64](n N, noun string) string {
 	}
 	return grouped(int64(n)) + " " + noun + "s"
 }
+
+// roughSize writes a number of bytes to one decimal place.
+func roughSize(bytes int64) string {
+	size, unit := float64(bytes), ""
+	for _, larger := range []string{"KiB", "MiB", "GiB", "TiB", "PiB"} {
+		if size >= 1024 {
+			size, unit = size/1024, larger
+		}
+	}
+	if unit == "" {
+		return count(bytes, "byte")
+	}
+	return fmt.Sprintf("%.1f %s", size, unit)
+}

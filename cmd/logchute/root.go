@@ -37,7 +37,7 @@ A flag can also be given as a variable: --data-dir is LOGCHUTE_DATA_DIR.`,
 		"debug, info, warn or error (default info for a process that keeps running, otherwise warn)")
 	root.SetFlagErrorFunc(suggestFlag)
 	root.AddCommand(
-		a.runCommand(), a.brokerCommand(), validateCommand(),
+		a.runCommand(), a.brokerCommand(), validateCommand(), a.replayCommand(), a.verifyCommand(), schemaCommand(),
 		a.topicCommand(), a.produceCommand(), a.consumeCommand(), a.groupCommand(),
 		versionCommand(),
 	)

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"log/slog"
 	"os"
+	"path/filepath"
 	"sync"
 	"time"
 
@@ -41,42 +42,67 @@ func (a *app) withNewLog(cmd *cobra.Command, run action) *cobra.Command {
 }
 
 func (t *target) bind(cmd *cobra.Command, run action) *cobra.Command {
-	cmd.Flags().StringSliceVar(&t.brokers, "brokers", nil, "`addresses` of a running cluster")
-	cmd.Flags().StringVar(&t.dataDir, "data-dir", "", "a data `folder`, whether or not a process is serving it (default "+defaultDataDir+")")
+	t.register(cmd, defaultDataDir)
 	cmd.Args = arguments
-	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
-		ctx, brokers := cmd.Context(), t.brokers
-		if cmd.Flags().Changed("brokers") && cmd.Flags().Changed("data-dir") {
-			return usagef("give --brokers or --data-dir, not both")
-		}
-		if len(brokers) == 0 || cmd.Flags().Changed("data-dir") {
-			address, release, openErr := t.open(ctx, t.app.logger(cmd.ErrOrStderr(), slog.LevelWarn))
-			if openErr != nil {
-				return openErr
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		return t.use(cmd, func(ctx context.Context, client *logclient.Client) error {
+			err := run(ctx, cmd, client, args)
+			if errors.Is(context.Cause(ctx), errHolderGone) {
+				return errHolderGone
 			}
-			defer func() { err = errors.Join(err, release()) }()
-			brokers = []string{address}
-		}
-		client, err := logclient.Dial(ctx, brokers)
-		if err != nil {
 			return err
-		}
-		defer client.Close()
-		if !t.guest {
-			return run(ctx, cmd, client, args)
-		}
-		ctx, fail := context.WithCancelCause(ctx)
-		var watching sync.WaitGroup
-		watching.Go(func() { fail(watchHolder(ctx, client)) })
-		defer watching.Wait()
-		defer fail(nil)
-		err = run(ctx, cmd, client, args)
-		if errors.Is(context.Cause(ctx), errHolderGone) {
-			return errHolderGone
-		}
-		return err
+		})
 	}
 	return cmd
+}
+
+func (t *target) register(cmd *cobra.Command, defaultDir string) {
+	cmd.Flags().StringSliceVar(&t.brokers, "brokers", nil, "`addresses` of a running cluster")
+	cmd.Flags().StringVar(&t.dataDir, "data-dir", "", "a data `folder`, whether or not a process is serving it (default "+defaultDir+")")
+}
+
+// beside makes the default data directory the one that `run` gives a pipeline.
+func (t *target) beside(pipelineFile string) {
+	t.dataDir = cmp.Or(t.dataDir, filepath.Join(filepath.Dir(pipelineFile), defaultDataDir))
+}
+
+// reach returns the addresses of the log, which answer until release.
+func (t *target) reach(cmd *cobra.Command) (brokers []string, release func() error, err error) {
+	if cmd.Flags().Changed("brokers") && cmd.Flags().Changed("data-dir") {
+		return nil, nil, usagef("give --brokers or --data-dir, not both")
+	}
+	if len(t.brokers) > 0 && !cmd.Flags().Changed("data-dir") {
+		return t.brokers, func() error { return nil }, nil
+	}
+	address, release, err := t.open(cmd.Context(), t.app.logger(cmd.ErrOrStderr(), slog.LevelWarn))
+	if err != nil {
+		return nil, nil, err
+	}
+	return []string{address}, release, nil
+}
+
+// use calls run with a client of the log, and a context that ends with the cause
+// errHolderGone if the process that was serving the data directory goes.
+func (t *target) use(cmd *cobra.Command, run func(context.Context, *logclient.Client) error) (err error) {
+	brokers, release, err := t.reach(cmd)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, release()) }()
+	client, err := logclient.Dial(cmd.Context(), brokers)
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+
+	var watching sync.WaitGroup
+	defer watching.Wait()
+	ctx, fail := context.WithCancelCause(cmd.Context())
+	defer fail(nil)
+	if t.guest {
+		watching.Go(func() { fail(watchHolder(ctx, client)) })
+	}
+	return run(ctx, client)
 }
 
 var errHolderGone = errors.New("the process that held the data directory stopped before this command had finished; " +

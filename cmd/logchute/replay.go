@@ -1,0 +1,169 @@
+package main
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"runtime/debug"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/logchute/logchute/connect"
+	"github.com/logchute/logchute/internal/logclient"
+)
+
+type replayFlags struct {
+	target
+	sink                string
+	from, to            pointFlag
+	dryRun, yes, asJSON bool
+	allowFewer, restore bool
+	memory              sizeFlag
+}
+
+func (a *app) replayCommand() *cobra.Command {
+	flags := replayFlags{target: target{app: a}, memory: 1 << 30}
+	cmd := &cobra.Command{
+		Use:   "replay PIPELINE.yaml",
+		Short: "Land a range of offsets again, in place of the rows that it gave before",
+		Long: `Land a range of offsets again, in place of the rows that it gave before.
+
+The range widens to whole commits, whose records go through the pipeline file as
+it is now. The sink may keep running. Until the one step that swaps the files, a
+signal or a failure leaves the table as it was.`,
+		Example: "  logchute replay clicks.yaml --from 2h --dry-run\n  logchute replay clicks.yaml --sink lake --from 0:1200 --to 0:5000",
+		Args:    arguments,
+		RunE:    func(cmd *cobra.Command, paths []string) error { return flags.run(cmd, paths) },
+	}
+	flags.register(cmd, defaultDataDir+" beside the pipeline file")
+	cmd.Flags().StringVar(&flags.sink, "sink", "", "the sink's `name`, if the pipeline has several")
+	cmd.Flags().Var(&flags.from, "from", pointHelp)
+	cmd.Flags().Var(&flags.to, "to", "where to stop, exclusive (default the table's end)")
+	cmd.Flags().BoolVar(&flags.dryRun, "dry-run", false, "print the plan and change nothing")
+	cmd.Flags().BoolVar(&flags.yes, "yes", false, "do not ask for confirmation")
+	cmd.Flags().BoolVar(&flags.allowFewer, "allow-fewer", false, "go on if the log has fewer records than first landed, and lose the other rows")
+	cmd.Flags().BoolVar(&flags.restore, "restore", false, "go on if files to replace are missing, and bring their rows back")
+	cmd.Flags().Var(&flags.memory, "memory", "the process's memory budget; past it, records spill to TMPDIR")
+	cmd.Flags().BoolVar(&flags.asJSON, "json", false, "print the plan and the result as one JSON object")
+	return cmd
+}
+
+func (f *replayFlags) run(cmd *cobra.Command, paths []string) error {
+	if f.from.text == "" {
+		return usagef("--from is missing; write %s", pointHelp)
+	}
+	if f.memory == 0 {
+		return usagef("--memory must be above zero")
+	}
+	pipelines, err := loadPipelines(paths)
+	if err != nil {
+		return err
+	}
+	sink, err := findSink(pipelines[0], f.sink)
+	if err != nil {
+		return err
+	}
+	if os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetMemoryLimit(int64(f.memory) / 4 * 3) // As for run.
+	}
+	cfg := connect.ReplayConfig{
+		Pipeline: pipelines[0], Sink: sink.Name, From: connect.Point(f.from.Point),
+		AllowFewer: f.allowFewer, Restore: f.restore, Memory: int64(f.memory),
+	}
+	if f.to.text != "" {
+		cfg.To = new(connect.Point(f.to.Point))
+	}
+	f.beside(paths[0])
+	return f.use(cmd, func(ctx context.Context, client *logclient.Client) error {
+		cfg.Brokers = client.Brokers()
+		return f.replay(ctx, cmd, cfg)
+	})
+}
+
+func (f *replayFlags) replay(ctx context.Context, cmd *cobra.Command, cfg connect.ReplayConfig) error {
+	began, bar := time.Now(), newProgressBar(os.Stderr)
+	cfg.Logger, cfg.Progress = f.app.logger(bar, slog.LevelWarn), bar.counter()
+	cfg.Confirm = func(plan connect.ReplayPlan) (bool, error) {
+		defer func() { began = time.Now() }()
+		return f.confirm(ctx, cmd, plan)
+	}
+	result, err := connect.Replay(ctx, cfg)
+	bar.show("")
+	switch {
+	case err != nil:
+		return replayFailure(ctx, err)
+	case f.asJSON:
+		return printJSON(cmd.OutOrStdout(), struct {
+			connect.ReplayResult
+			Seconds float64 `json:"seconds"`
+		}{result, time.Since(began).Seconds()})
+	}
+	return printReplayResult(cmd.OutOrStdout(), result, time.Since(began))
+}
+
+// confirm shows the plan, and finds out whether to carry it out.
+func (f *replayFlags) confirm(ctx context.Context, cmd *cobra.Command, plan connect.ReplayPlan) (bool, error) {
+	needed := plan.Commits > 0 && !f.dryRun
+	var err error
+	if !f.asJSON {
+		err = printPlan(cmd.OutOrStdout(), plan)
+	} else if needed && !f.yes {
+		err = printPlan(cmd.ErrOrStderr(), plan)
+	}
+	switch {
+	case err != nil || !needed:
+		return false, err
+	case f.yes:
+		return true, nil
+	case !term.IsTerminal(int(os.Stdin.Fd())):
+		return false, usagef("there is no terminal to confirm on; give --yes to carry out this plan, or --dry-run only to see it")
+	}
+	fmt.Fprintf(cmd.ErrOrStderr(), "Replace %s? [y/N] ", count(plan.Rows, "row"))
+	err = awaitYes(ctx, os.Stdin)
+	return err == nil, err
+}
+
+var errDeclined = errors.New("not confirmed")
+
+func awaitYes(ctx context.Context, in io.Reader) error {
+	// A read from a terminal cannot be cancelled, so after a signal this goroutine
+	// ends only with the process.
+	answer := make(chan string, 1)
+	go func() {
+		line, _ := bufio.NewReader(in).ReadString('\n')
+		answer <- strings.ToLower(strings.TrimSpace(line))
+	}()
+	select {
+	case word := <-answer:
+		if word != "y" && word != "yes" {
+			return errDeclined
+		}
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// replayFailure adds to an error what became of the table.
+func replayFailure(ctx context.Context, err error) error {
+	_, usage := errors.AsType[usageError](err)
+	switch {
+	case usage || errors.Is(err, connect.ErrConfig):
+		return err
+	case errors.Is(err, connect.ErrOutcomeUnknown):
+		return fmt.Errorf("%w\nUntil the sink next starts, readers may see both the old files and the new; then it is one or the other. "+
+			"To be sure of the new rows, run this replay again", err)
+	case errors.Is(context.Cause(ctx), errHolderGone):
+		err = errHolderGone
+	case ctx.Err() != nil:
+		err = errors.New("stopped by a signal")
+	}
+	return fmt.Errorf("%w\nThe table is unchanged", err)
+}
