@@ -46,28 +46,52 @@ func (s *script) duckDB(d table.Description) error {
 	} else if strings.HasPrefix(d.Location, "hdfs://") {
 		s.note("DuckDB has no HDFS client of its own. Register a file system for hdfs:// first.")
 	}
-	typeOf := func(c table.Column) string { return duckDBString(duckDBTypes().spell(c.Type)) }
-	typed := func(c table.Column) string { return duckDBString(c.Name) + ": " + typeOf(c) }
-
+	selected := each(slices.Concat(d.Columns, d.Partitions), func(c table.Column) string { return doubleQuote(c.Name) })
 	reader, arguments := "read_parquet", []string{duckDBString(glob(d))}
 	if d.Format == jsonLines {
+		read := make([]table.Column, len(d.Columns))
+		for i, column := range d.Columns {
+			read[i], selected[i] = s.duckDBField(column)
+		}
 		reader = "read_json"
 		arguments = append(arguments, "format = 'newline_delimited'", "ignore_errors = true",
-			"columns = {\n"+lines("    ", each(d.Columns, typed))+"\n  }")
+			"columns = {\n"+lines("    ", each(read, duckDBEntry))+"\n  }")
 	} else {
-		// Unlike union_by_name, a schema opens no file in advance, and reads a
-		// struct that has gained a struct.
-		arguments = append(arguments, "schema = MAP {\n"+lines("    ", each(d.Columns, func(c table.Column) string {
-			return fmt.Sprintf("%s: {name: %[1]s, type: %s, default_value: NULL}", duckDBString(c.Name), typeOf(c))
-		}))+"\n  }")
+		// Unlike union_by_name, a schema does not open every file in advance, and
+		// reads a struct that has gained a struct.
+		arguments = append(arguments, "schema = MAP {\n"+lines("    ", each(d.Columns, duckDBSchemaEntry))+"\n  }")
 	}
 	arguments = append(arguments, fmt.Sprintf("hive_partitioning = %t", len(d.Partitions) > 0))
 	if len(d.Partitions) > 0 {
-		arguments = append(arguments, "hive_types = {"+strings.Join(each(d.Partitions, typed), ", ")+"}")
+		arguments = append(arguments, "hive_types = {"+strings.Join(each(d.Partitions, duckDBEntry), ", ")+"}")
 	}
-	selected := each(slices.Concat(d.Columns, d.Partitions), func(c table.Column) string { return doubleQuote(c.Name) })
 	s.add("CREATE OR REPLACE VIEW %s AS SELECT\n%s\nFROM %s(\n%s\n)", doubleQuote(s.view), lines("  ", selected), reader, lines("  ", arguments))
 	return nil
+}
+
+func duckDBEntry(c table.Column) string {
+	return duckDBString(c.Name) + ": " + duckDBString(duckDBTypes().spell(c.Type))
+}
+
+func duckDBSchemaEntry(c table.Column) string {
+	return fmt.Sprintf("%s: {name: %[1]s, type: %s, default_value: NULL}", duckDBString(c.Name), duckDBString(duckDBTypes().spell(c.Type)))
+}
+
+// duckDBField returns what read_json should take a field for, and the expression
+// that makes its column from that. Left to itself, it would round 1.5 to fit an
+// integer, and take the letters of base64 for the bytes.
+func (s *script) duckDBField(c table.Column) (read table.Column, selected string) {
+	name, text := doubleQuote(c.Name), table.Column{Name: c.Name, Type: table.Type{Kind: "string"}}
+	switch c.Kind {
+	case "int32", "int64":
+		return text, wholeNumber("TRY_CAST", name, duckDBTypes().spell(c.Type)) + " AS " + name
+	case "binary":
+		return text, fmt.Sprintf("TRY(from_base64(%s)) AS %[1]s", name)
+	}
+	if contains(c.Type, "binary") {
+		s.note("Binary values within %s are still in base64.", inComment(c.Name))
+	}
+	return c, name
 }
 
 // glob spells out each level of folders, because ** would look in _logchute too.

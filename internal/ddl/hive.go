@@ -59,6 +59,8 @@ func fromText(value string, t table.Type) string {
 		return value
 	case "binary":
 		return "unbase64(" + value + ")"
+	case "int32", "int64":
+		return wholeNumber("CAST", value, hadoopTypes().spell(t))
 	case "boolean":
 		// Older versions cast any text but the empty one to true.
 		return "CASE " + value + " WHEN 'true' THEN true WHEN 'false' THEN false END"

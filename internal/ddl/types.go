@@ -2,6 +2,7 @@ package ddl
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -51,6 +52,16 @@ func TypeName(t table.Type) string {
 
 func isWord(name string) bool {
 	return !strings.ContainsFunc(name, func(r rune) bool { return !isWordCharacter(r) })
+}
+
+func contains(t table.Type, kind string) bool {
+	return t.Kind == kind || t.Element != nil && contains(*t.Element, kind) ||
+		slices.ContainsFunc(t.Fields, func(c table.Column) bool { return contains(c.Type, kind) })
+}
+
+// wholeNumber casts text to an integer type, and gives null for a fraction.
+func wholeNumber(cast, text, integer string) string {
+	return fmt.Sprintf("CASE WHEN %[1]s(%[2]s AS DOUBLE) %% 1 = 0 THEN %[1]s(%[2]s AS %[3]s) END", cast, text, integer)
 }
 
 // An objection says why an engine cannot have a column or a member, or is empty.

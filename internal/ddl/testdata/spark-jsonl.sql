@@ -1,0 +1,48 @@
+-- Spark SQL: query the view web_clicks_lake. Run this again for new columns and partitions.
+
+CREATE EXTERNAL TABLE IF NOT EXISTS `web_clicks_lake_7b657a63` (
+  `a_boolean` BOOLEAN,
+  `a_int32` INT,
+  `a_int64` BIGINT,
+  `a_double` DOUBLE,
+  `a_string` STRING,
+  `a_timestamp` TIMESTAMP,
+  `a_date` DATE,
+  `a_binary` BINARY,
+  `a_json` STRING,
+  `price` DECIMAL(10,2),
+  `user` STRUCT<`name`: STRING, `first seen`: TIMESTAMP>,
+  `items` ARRAY<STRUCT<`n`: INT>>,
+  `labels` MAP<STRING, BINARY>,
+  `it's "a" ``b``` STRING,
+  `dt` DATE,
+  `hour` INT,
+  `zip` STRING
+)
+USING json
+PARTITIONED BY (`dt`, `hour`, `zip`)
+LOCATION 'file:///lake/clicks';
+
+MSCK REPAIR TABLE `web_clicks_lake_7b657a63` SYNC PARTITIONS;
+
+REFRESH TABLE `web_clicks_lake_7b657a63`;
+
+CREATE OR REPLACE VIEW `web_clicks_lake` AS SELECT
+  `a_boolean`,
+  `a_int32`,
+  `a_int64`,
+  `a_double`,
+  `a_string`,
+  `a_timestamp`,
+  `a_date`,
+  `a_binary`,
+  `a_json`,
+  `price`,
+  `user`,
+  `items`,
+  `labels`,
+  `it's "a" ``b```,
+  `dt`,
+  `hour`,
+  NULLIF(`zip`, '__HIVE_DEFAULT_PARTITION__') AS `zip`
+FROM `web_clicks_lake_7b657a63`;
