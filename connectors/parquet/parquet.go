@@ -40,6 +40,7 @@ func newSink(config sdk.Config) (sdk.Sink, error) {
 	sink, err := lake.New(config, lake.Table{
 		Location: root,
 		Open:     func(context.Context) (store.Store, error) { return store.OpenLocal(root) },
+		Inspect:  func(context.Context) (store.Store, error) { return store.InspectLocal(root), nil },
 	})
 	if err := errors.Join(pathErr, err); err != nil {
 		return nil, err

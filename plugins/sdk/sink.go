@@ -76,6 +76,8 @@ type SinkBatch struct {
 	// Records are those in [From, To), in order. There may be fewer than the
 	// offsets span, or none: compaction and transactions leave holes.
 	Records []Record
+	// Filtered and Dead count the records in [From, To) that transforms took out.
+	Filtered, Dead int64
 	// Gap, when set, says why the log cannot go on from From, and that the user
 	// chose to go on at To, which may be in a new topic of the same name or
 	// before From. Such a batch has no records, and is committed by itself.
@@ -106,5 +108,7 @@ type CommitResult struct {
 	Landed, Rescued int64
 	// Tombstones counts the tombstones that were passed over.
 	Tombstones int64
-	Files      int64
+	// Late counts the landed records whose period was already marked complete.
+	Late  int64
+	Files int64
 }

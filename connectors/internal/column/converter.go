@@ -83,9 +83,9 @@ func NewConverter(config Config) (*Converter, error) {
 	if _, err := config.Committed.Merge(generated); err != nil {
 		return nil, fmt.Errorf("a generated column clashes with the table: %w; turn metadata off, or land in a new path", err)
 	}
-	declared := c.declaredColumns()
+	declared := c.Declared()
 	if _, err := config.Committed.Merge(declared); err != nil {
-		return nil, fmt.Errorf("columns contradicts the table: %w; a committed column keeps its name and type, so declare it as it is, or land in a new path", err)
+		return nil, fmt.Errorf("columns contradicts the table: %w; declare it as it is, or change it with `logchute replay --from earliest`", err)
 	}
 	if err := c.Adopt(config.Committed); err != nil {
 		return nil, err
@@ -96,9 +96,9 @@ func NewConverter(config Config) (*Converter, error) {
 	return c, nil
 }
 
-// declaredColumns returns the declarations that are for columns of files, under
+// Declared returns the declarations that are for columns of files, under
 // the names that they land as.
-func (c *Converter) declaredColumns() Schema {
+func (c *Converter) Declared() Schema {
 	declared := slices.Clone(c.config.Declared)
 	for _, path := range c.config.PartitionFields {
 		declared = without(declared, path)

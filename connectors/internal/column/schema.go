@@ -71,6 +71,44 @@ func (f Field) merge(want Field, path string) (_ Field, err error) {
 	return f, err
 }
 
+// Override returns s with each column that contradicts one of declared replaced
+// by that one. It adds no other.
+func (s Schema) Override(declared Schema) Schema {
+	return s.override(declared, "", func(*ConflictError) {})
+}
+
+// Overrides lists what Override would replace.
+func (s Schema) Overrides(declared Schema) (conflicts []*ConflictError) {
+	s.override(declared, "", func(conflict *ConflictError) { conflicts = append(conflicts, conflict) })
+	return conflicts
+}
+
+func (s Schema) override(declared Schema, parent string, report func(*ConflictError)) Schema {
+	if len(declared) == 0 {
+		return s
+	}
+	result, index := slices.Clone(s), s.index()
+	for _, want := range declared {
+		if i, ok := index[fold(want.Name)]; ok {
+			result[i] = result[i].override(want, joinPath(parent, result[i].Name), report)
+		}
+	}
+	return result
+}
+
+func (f Field) override(want Field, path string, report func(*ConflictError)) Field {
+	switch {
+	case f.Name != want.Name || !f.sameKind(want.Type):
+		report(&ConflictError{Column: path, Have: f, Want: want})
+		return want
+	case f.Kind == Struct:
+		f.Fields = f.Fields.override(want.Fields, path, report)
+	case f.Element != nil:
+		f.Element = new(Field{Type: *f.Element}.override(Field{Type: *want.Element}, path+anyElement, report).Type)
+	}
+	return f
+}
+
 // Since returns what s adds to base: the new columns, inside the structs and
 // lists that lead to them. Merging it into base does what merging s does, a
 // conflict included. It is empty if s adds nothing.

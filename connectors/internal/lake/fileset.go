@@ -9,7 +9,6 @@ import (
 
 	"github.com/logchute/logchute/connectors/internal/column"
 	"github.com/logchute/logchute/connectors/internal/lake/partition"
-	"github.com/logchute/logchute/plugins/sdk"
 )
 
 const (
@@ -35,10 +34,12 @@ const (
 // A few files are live: their records go straight into builders, the largest of
 // which is sealed into the spill when they outgrow their share. The records of
 // all other files wait, as JSON, in the backlog, and are converted at commit,
-// one file at a time.
+// one file at a time. JSON Lines files are never live: their records are only
+// rehearsed, so that the table has a schema to describe, and copied at commit.
 type fileSet struct {
 	converter *column.Converter
 	router    *partition.Router
+	lines     *lineFormat
 	spill     spill
 	backlog   backlog
 	// rehearsal takes each record that goes to the backlog, and is thrown away.
@@ -80,14 +81,17 @@ type file struct {
 	lastRecord int64
 }
 
-func newFileSet(converter *column.Converter, router *partition.Router, task sdk.SinkTask) *fileSet {
+func newFileSet(converter *column.Converter, router *partition.Router, lines *lineFormat, memory int64, spillDir string) *fileSet {
 	s := &fileSet{
-		converter: converter, router: router, spill: spill{dir: task.SpillDir},
-		maxBuffered: max(task.Memory/3, memoryPerBuilder), maxSealed: max(task.Memory/8, memoryPerBuilder),
+		converter: converter, router: router, lines: lines, spill: spill{dir: spillDir},
+		maxBuffered: max(memory/3, memoryPerBuilder), maxSealed: max(memory/8, memoryPerBuilder),
 		byFolder: map[string]*file{},
 	}
 	s.maxLive = int(min(s.maxBuffered/memoryPerBuilder, maxLive))
-	s.backlog = newBacklog(&s.spill, task.Memory/8)
+	if lines != nil {
+		s.maxLive = 0
+	}
+	s.backlog = newBacklog(&s.spill, memory/8)
 	return s
 }
 
@@ -160,7 +164,10 @@ func (s *fileSet) postpone(f *file, record *column.Record, data []byte, origin c
 	if err := s.backlog.add(&f.waiting, data, origin); err != nil {
 		return err
 	}
-	size := f.waiting.bytes / jsonPerParquetByte
+	size := f.waiting.bytes
+	if s.lines == nil || s.lines.compressed() {
+		size /= jsonPerParquetByte
+	}
 	if f.builder != nil {
 		size += f.builder.Size()
 	}
@@ -212,6 +219,16 @@ func (s *fileSet) finish() ([]*file, error) {
 
 // write writes one file of finish, and lets go of its rows.
 func (s *fileSet) write(ctx context.Context, f *file, out io.Writer) (rows, bytes int64, err error) {
+	if s.lines != nil {
+		lines, err := s.lines.newWriter(out)
+		if err == nil {
+			err = s.backlog.read(ctx, &f.waiting, lines.add)
+		}
+		if err != nil {
+			return 0, 0, err
+		}
+		return lines.close()
+	}
 	err = s.backlog.read(ctx, &f.waiting, func(data []byte, origin column.Origin) error {
 		if err := s.record.Parse(data); err != nil {
 			return fmt.Errorf("a record changed in the spill: %w", err)

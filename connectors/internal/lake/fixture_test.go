@@ -58,13 +58,14 @@ func at(offset int) sdk.Position { return sdk.Position{TopicID: "id", Offset: sd
 
 // sink stands for one process, whose store calls go through hook if it is set.
 func (f *fixture) sink(hook storetest.Hook) *Sink {
-	sink, err := New(sdk.Config{Values: []byte(f.options)}, Table{Location: "test", Open: func(ctx context.Context) (store.Store, error) {
+	open := func(ctx context.Context) (store.Store, error) {
 		s, err := f.table.Open(ctx)
 		if hook != nil {
 			s = storetest.Intercept(s, hook)
 		}
 		return s, err
-	}})
+	}
+	sink, err := New(sdk.Config{Values: []byte(f.options)}, Table{Location: "test", Open: open, Inspect: open})
 	must(f.t, err)
 	sink.tailEntries = 4
 	return sink
@@ -158,6 +159,9 @@ func (f *fixture) rows(columns ...string) []row {
 	var rows []row
 	files := f.files()
 	for _, name := range slices.Sorted(maps.Keys(files)) {
+		if path.Base(name) == "_SUCCESS" {
+			continue
+		}
 		file, err := reader.NewParquetColumnReader(parquetBytes{bytes.NewReader(files[name])}, 1)
 		must(f.t, err)
 		first := len(rows)

@@ -20,14 +20,20 @@ func Options() []sdk.Option {
 		{Name: "metadata", Type: sdk.Bool, Default: "false", Doc: "Adds the columns _topic, _partition, _offset, _timestamp and _key."},
 		partition.Option(),
 		{
-			Name: "compression", Type: sdk.String, Default: parquetfile.Snappy.String(),
-			Choices: []string{"snappy", "zstd", "gzip", "none"}, Doc: "How the pages of a file are compressed.",
+			Name: "compression", Type: sdk.String, Choices: []string{"snappy", "zstd", "gzip", "none"},
+			Doc: "How files are compressed; snappy for Parquet and none for JSON Lines if not set.",
 		},
 		{Name: "adopt", Type: sdk.Bool, Default: "false", Doc: "Takes over a table that another pipeline, sink or cluster has written."},
 	}
 }
 
+// FormatOption describes the key that a connector adds to offer JSON Lines too.
+func FormatOption() sdk.Option {
+	return sdk.Option{Name: "format", Type: sdk.String, Default: formatParquet, Choices: []string{formatParquet, formatLines}, Doc: "The format of the files."}
+}
+
 type options struct {
+	Format      string            `json:"format"`
 	Columns     map[string]string `json:"columns"`
 	Metadata    bool              `json:"metadata"`
 	Partition   partition.Config  `json:"partition"`
@@ -45,6 +51,10 @@ func New(config sdk.Config, table Table) (*Sink, error) {
 	scheme, schemeErr := partition.NewScheme(o.Partition)
 	declared, columnsErr := parseColumns(o.Columns)
 	codec, codecErr := parquetfile.ParseCodec(cmp.Or(o.Compression, parquetfile.Snappy.String()))
+	var lines *lineFormat
+	if o.Format == formatLines {
+		lines, codecErr = newLineFormat(o.Compression, o.Metadata)
+	}
 	if err := errors.Join(columnsErr, schemeErr, blameOption(codecErr, "compression")); err != nil {
 		return nil, err
 	}
@@ -55,7 +65,10 @@ func New(config sdk.Config, table Table) (*Sink, error) {
 	if _, err := column.NewConverter(columns); err != nil {
 		return nil, blameOption(err, "columns")
 	}
-	return &Sink{table: table, scheme: scheme, columns: columns, adopt: o.Adopt, tailEntries: tailEntries, warned: map[string]bool{}}, nil
+	return &Sink{
+		table: table, scheme: scheme, columns: columns, lines: lines,
+		adopt: o.Adopt, tailEntries: tailEntries, warned: map[string]bool{},
+	}, nil
 }
 
 // parseColumns tries each declaration alone first, to blame its own line.

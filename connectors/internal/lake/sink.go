@@ -1,11 +1,12 @@
 // Package lake lands records exactly once in a table: a folder of
-// Hive-partitioned Parquet files, with a ledger beside them. It is the whole of
+// Hive-partitioned Parquet or JSON Lines files, with a ledger beside them. It is the whole of
 // a table sink but for the store, which each connector supplies.
 //
-// The package itself owns the options, and what a task holds between commits.
+// The package itself owns the options, what a task holds between commits, and
+// the planning of replays.
 // Its parts are [partition], which names folders, [ledger], which decides what
 // has landed, and [store], which keeps the bytes. Beyond those it imports only
-// column, parquetfile and plugins/sdk.
+// column, parquetfile, internal/table and plugins/sdk.
 package lake
 
 import (
@@ -14,11 +15,13 @@ import (
 	"fmt"
 	"log/slog"
 	"sync"
+	"time"
 
 	"github.com/logchute/logchute/connectors/internal/column"
 	"github.com/logchute/logchute/connectors/internal/lake/ledger"
 	"github.com/logchute/logchute/connectors/internal/lake/partition"
 	"github.com/logchute/logchute/connectors/internal/lake/store"
+	"github.com/logchute/logchute/internal/table"
 	"github.com/logchute/logchute/plugins/sdk"
 )
 
@@ -30,19 +33,35 @@ const (
 	maxWarnings = 1024
 )
 
+const (
+	formatParquet    = "parquet"
+	formatLines      = "jsonl"
+	parquetExtension = ".parquet"
+)
+
+var (
+	_ table.Sink      = (*Sink)(nil)
+	_ table.Completer = (*writer)(nil)
+)
+
 // Table says where a sink writes.
 type Table struct {
 	// Location is a path or URL that holds no secret.
 	Location string
 	// Open returns a connection for one task.
 	Open func(context.Context) (store.Store, error)
+	// Inspect returns a connection that will only be read from. It creates
+	// nothing, not even the table's folder, and needs no right to write.
+	Inspect func(context.Context) (store.Store, error)
 }
 
 // Sink is an [sdk.Sink] whose writers are [sdk.ExactlyOnceWriter]s.
 type Sink struct {
-	table       Table
-	scheme      *partition.Scheme
-	columns     column.Config
+	table   Table
+	scheme  *partition.Scheme
+	columns column.Config
+	// lines is nil if the files are Parquet.
+	lines       *lineFormat
 	adopt       bool
 	tailEntries int
 
@@ -71,25 +90,11 @@ func (s *Sink) claim(ctx context.Context, connection store.Store, task sdk.SinkT
 	if err != nil {
 		return nil, err
 	}
-	config := s.columns
-	config.Committed = claim.Schema()
-	config.OnRescue = func(r column.Rescue) {
-		s.warnOnce(task.Log, "column "+r.Column, "values are landing in "+column.RescuedColumn,
-			"column", r.Column, "cause", r.Cause(), "fix", r.Fix())
-	}
-	converter, err := column.NewConverter(config)
+	draft, err := s.newDraft(claim.Schema(), task.Memory, task.SpillDir, task.Log)
 	if err != nil {
-		return nil, sdk.Permanent(err)
+		return nil, err
 	}
-	router := s.scheme.NewRouter(func(cause, fix string) {
-		s.warnOnce(task.Log, "time "+cause, "records are landing in the default partition", "cause", cause, "fix", fix)
-	})
-	w := &writer{
-		sink: s, log: task.Log, store: connection, ledger: claim, converter: converter, router: router,
-		resume: map[sdk.Partition]sdk.Position{},
-		ranges: map[sdk.Partition]*ledger.Range{},
-		files:  newFileSet(converter, router, task),
-	}
+	w := &writer{draft: draft, store: connection, ledger: claim, resume: map[sdk.Partition]sdk.Position{}, refreshed: time.Now()}
 	for _, p := range task.Partitions {
 		w.resume[p] = claim.Position(p)
 	}
@@ -99,11 +104,21 @@ func (s *Sink) claim(ctx context.Context, connection store.Store, task sdk.SinkT
 // layout leaves out partition.time and partition.unit. They change no folder's
 // form, and correcting them is the cure for records in the default partition.
 func (s *Sink) layout() ledger.Layout {
-	layout := ledger.Layout{Format: "parquet", By: s.scheme.By, Zone: s.scheme.Zone}
+	layout := ledger.Layout{Format: formatParquet, By: s.scheme.By, Zone: s.scheme.Zone}
+	if s.lines != nil {
+		layout.Format = formatLines
+	}
 	for _, field := range s.scheme.Fields {
 		layout.Fields = append(layout.Fields, field.String())
 	}
 	return layout
+}
+
+func (s *Sink) extension() string {
+	if s.lines != nil {
+		return s.lines.extension
+	}
+	return parquetExtension
 }
 
 // warnOnce logs one warning for each subject, however many tasks meet it and
@@ -117,4 +132,9 @@ func (s *Sink) warnOnce(log *slog.Logger, subject, message string, args ...any) 
 	}
 }
 
-func (s *Sink) blame(err error) error { return fmt.Errorf("table %s: %w", s.table.Location, err) }
+func (s *Sink) blame(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("table %s: %w", s.table.Location, err)
+}

@@ -29,10 +29,43 @@ type entry struct {
 	// Token is random. By it an author that lost the store's reply can tell its
 	// own entry from a rival's.
 	Token string `json:"token"`
-	// Time is for people. No decision rests on a clock.
+	// Time is for people, and for telling that a partition is idle. What has
+	// landed never rests on a clock.
 	Time   time.Time `json:"time"`
 	Claim  *claim    `json:"claim,omitempty"`
 	Commit *Commit   `json:"commit,omitempty"`
+	// Replay takes the replay slot, and its number is the replay's id.
+	Replay  *struct{} `json:"replay,omitempty"`
+	Replace *replace  `json:"replace,omitempty"`
+}
+
+// files returns what the entry publishes.
+func (e *entry) files() (files []File) {
+	switch {
+	case e.Commit != nil:
+		return e.Commit.Files
+	case e.Replace != nil:
+		for _, c := range e.Replace.Commits {
+			files = append(files, c.Files...)
+		}
+	}
+	return files
+}
+
+// removes returns the published files that the entry deletes.
+func (e *entry) removes() []string {
+	if e.Replace == nil {
+		return nil
+	}
+	return e.Replace.Removes
+}
+
+// completes returns the periods that the entry marks.
+func (e *entry) completes() []string {
+	if e.Commit == nil {
+		return nil
+	}
+	return e.Commit.Complete
 }
 
 // claim starts a writer, and ends every writer that has one of its partitions.
@@ -57,6 +90,10 @@ type Commit struct {
 	PartitionTypes map[string][]string `json:"partition_types,omitempty"`
 	Ranges         []Range             `json:"ranges"`
 	Files          []File              `json:"files,omitempty"`
+	// Late counts its rows in periods that were already marked complete.
+	Late int64 `json:"late,omitempty"`
+	// Complete lists the periods that it marks.
+	Complete []string `json:"complete,omitempty"`
 	// Rescued counts, for each column, the values that went to _rescued.
 	Rescued map[string]int64 `json:"rescued,omitempty"`
 }
@@ -70,8 +107,41 @@ type Range struct {
 	// Gap, when set, says why the range was passed over instead of read.
 	Gap        string `json:"gap,omitempty"`
 	Landed     int64  `json:"landed,omitempty"`
+	Filtered   int64  `json:"filtered,omitempty"`
 	Dead       int64  `json:"dead,omitempty"`
 	Tombstones int64  `json:"tombstones,omitempty"`
+	// EventTime is the latest among its rows, in seconds from 1970 on the wall
+	// clock of the table's zone. It is 0 if none had one.
+	EventTime int64 `json:"event_time,omitempty"`
+}
+
+// Records returns how many records the range held.
+func (r Range) Records() int64 { return r.Landed + r.Filtered + r.Dead + r.Tombstones }
+
+// replace swaps the files of whole commits.
+type replace struct {
+	Replay  Number      `json:"replay"`
+	Commits []Rewritten `json:"commits"`
+	// Removes are the files of those commits, and of the ones dropped.
+	Removes []string `json:"removes,omitempty"`
+	// Retype holds declarations that win over the table's columns. Such a replace
+	// ends every writer, drops the commits that they made during the replay, and
+	// rewinds positions to before those.
+	Retype column.Schema          `json:"retype,omitempty"`
+	Drops  []Number               `json:"drops,omitempty"`
+	Rewind map[Partition]Position `json:"rewind,omitempty"`
+	// Schema and PartitionTypes are as in a commit.
+	Schema         column.Schema       `json:"schema,omitempty"`
+	PartitionTypes map[string][]string `json:"partition_types,omitempty"`
+}
+
+// Rewritten is a commit as it landed again: the same offsets, with new counts
+// and files.
+type Rewritten struct {
+	Number  Number           `json:"number"`
+	Ranges  []Range          `json:"ranges"`
+	Files   []File           `json:"files,omitempty"`
+	Rescued map[string]int64 `json:"rescued,omitempty"`
 }
 
 // File is a data file.

@@ -83,7 +83,7 @@ func wantPermanent(t *testing.T, err error, parts ...string) {
 }
 
 func TestTheFirstClaimRecordsStartAndLaterPartitionsBeginAtEarliest(t *testing.T) {
-	s := storetest.NewMemory()
+	s := storetest.NewMemory().Store()
 	first := request(0)
 	first.Task.Start = map[sdk.Partition]sdk.Position{partitionOf(0): at(10), partitionOf(1): at(11)}
 	mustClaim(t, s, first)
@@ -100,7 +100,7 @@ func TestTheFirstClaimRecordsStartAndLaterPartitionsBeginAtEarliest(t *testing.T
 }
 
 func TestAnotherOwnerIsRefusedUntilItAdoptsWhichFencesEveryone(t *testing.T) {
-	s := storetest.NewMemory()
+	s := storetest.NewMemory().Store()
 	old := mustClaim(t, s, request(0))
 	land(t, old, 0, 1)
 	otherCluster, otherGroup := request(1), request(1)
@@ -127,7 +127,7 @@ func TestAnotherOwnerIsRefusedUntilItAdoptsWhichFencesEveryone(t *testing.T) {
 }
 
 func TestAnotherLayoutIsRefusedEvenToAnAdopter(t *testing.T) {
-	s := storetest.NewMemory()
+	s := storetest.NewMemory().Store()
 	mustClaim(t, s, request(0))
 	for want, layout := range map[string]Layout{
 		"jsonl":                  {Format: "jsonl"},
@@ -142,7 +142,7 @@ func TestAnotherLayoutIsRefusedEvenToAnAdopter(t *testing.T) {
 }
 
 func TestCleaningSparesLiveWritersAndNewerOnes(t *testing.T) {
-	s := storetest.NewMemory()
+	s := storetest.NewMemory().Store()
 	staged(t, mustClaim(t, s, request(0)), 0)
 	live := mustClaim(t, s, request(1))
 	liveCommit := staged(t, live, 1)
@@ -163,7 +163,7 @@ func TestCleaningSparesLiveWritersAndNewerOnes(t *testing.T) {
 }
 
 func TestCleaningSparesWhatADeadWriterCommitted(t *testing.T) {
-	s := storetest.NewMemory()
+	s := storetest.NewMemory().Store()
 	dead := mustClaim(t, s, request(0))
 	commit := staged(t, dead, 0)
 	commit.Writer = dead.id
@@ -173,13 +173,13 @@ func TestCleaningSparesWhatADeadWriterCommitted(t *testing.T) {
 	}
 	must(t, dead.clean(t.Context()))
 	must(t, dead.finishAll(t.Context()))
-	if files, err := s.Files(); err != nil || len(files) != 1 {
+	if files, err := s.Files(t.Context()); err != nil || len(files) != 1 {
 		t.Errorf("the table holds %v, %v; want the committed file", files, err)
 	}
 }
 
 func TestHistoryAndTheTailHoldEveryEntryOnce(t *testing.T) {
-	s := storetest.NewMemory()
+	s := storetest.NewMemory().Store()
 	a := mustClaim(t, s, request(0))
 	// This writer's checkpoints fail, so its history files overlap the other's.
 	b := mustClaim(t, storetest.Intercept(s, func(call storetest.Call, do func() error) error {
@@ -214,9 +214,9 @@ func TestHistoryAndTheTailHoldEveryEntryOnce(t *testing.T) {
 	}
 }
 
-func TestStartUpCostsTheSameAfterThousandsOfCommits(t *testing.T) {
+func TestStartUpCostsTheSameAfterTenThousandCommits(t *testing.T) {
 	cost := func(commits int) (calls, bytes int) {
-		s, r := storetest.NewMemory(), request(0)
+		s, r := storetest.NewMemory().Store(), request(0)
 		r.TailEntries = 32
 		land(t, mustClaim(t, s, r), 0, commits)
 		mustClaim(t, storetest.Intercept(s, func(call storetest.Call, do func() error) error {
@@ -234,15 +234,15 @@ func TestStartUpCostsTheSameAfterThousandsOfCommits(t *testing.T) {
 		return calls, bytes
 	}
 	fewCalls, fewBytes := cost(100)
-	manyCalls, manyBytes := cost(100 + 100*32)
-	t.Logf("%d calls and %d bytes after 100 commits; %d and %d after 3,300", fewCalls, fewBytes, manyCalls, manyBytes)
+	manyCalls, manyBytes := cost(100 + 310*32)
+	t.Logf("%d calls and %d bytes after 100 commits; %d and %d after 10,020", fewCalls, fewBytes, manyCalls, manyBytes)
 	if manyCalls != fewCalls || manyBytes > fewBytes*11/10 {
 		t.Error("start-up grows with the ledger")
 	}
 }
 
 func TestALargeEntryIsFoldedAtOnce(t *testing.T) {
-	w := mustClaim(t, storetest.NewMemory(), request(0))
+	w := mustClaim(t, storetest.NewMemory().Store(), request(0))
 	commit := staged(t, w, 0)
 	commit.Ranges[0].Gap = strings.Repeat("x", tailBytes)
 	must(t, w.Commit(t.Context(), commit))
@@ -324,7 +324,7 @@ func TestAWriterStopsIfItsLedgerIsTakenAway(t *testing.T) {
 
 // Tables outlive releases: every later one must read these objects.
 func TestVersionOneIsReadAndWrittenAsDocumented(t *testing.T) {
-	s := storetest.NewMemory()
+	s := storetest.NewMemory().Store()
 	for _, name := range []string{checkpoints.name(2), entries.name(3), entries.name(4)} {
 		data, err := os.ReadFile(filepath.Join("testdata", "v1", name))
 		must(t, err)
@@ -341,6 +341,7 @@ func TestVersionOneIsReadAndWrittenAsDocumented(t *testing.T) {
 		Writers:        []liveWriter{{ID: 3, Partitions: []Partition{p}, Token: "D"}},
 		Schema:         column.Schema{{Name: "id", Type: column.Type{Kind: column.Int64}}, {Name: "url", Type: column.Type{Kind: column.String}}},
 		PartitionTypes: map[string][]string{"country": {"int64", "string"}},
+		Periods:        periods{Open: []string{"dt=2026-01-01/"}},
 	}
 	if !reflect.DeepEqual(v.state, want) {
 		t.Errorf("read\n%+v\nwant\n%+v", v.state, want)

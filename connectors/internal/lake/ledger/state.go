@@ -20,7 +20,21 @@ type state struct {
 	Writers        []liveWriter        `json:"writers"`
 	Schema         column.Schema       `json:"schema,omitempty"`
 	PartitionTypes map[string][]string `json:"partition_types,omitempty"`
+	Replay         replaySlot          `json:"replay,omitzero"`
+	// Replaced is the latest replace.
+	Replaced Number  `json:"replaced,omitempty"`
+	Periods  periods `json:"periods,omitzero"`
 }
+
+type replaySlot struct {
+	// ID is that of the replay that may append a replace, or 0.
+	ID Number `json:"id"`
+	// Token is that of the latest replay's latest entry.
+	Token string `json:"token"`
+}
+
+// alive reports whether a writer or a replay may still commit what it has staged.
+func (s *state) alive(id Number) bool { return s.writer(id) != nil || s.Replay.ID == id }
 
 type liveWriter struct {
 	ID         Number      `json:"id"`
@@ -41,16 +55,35 @@ func (s *state) writer(id Number) *liveWriter {
 // check says why e cannot be the next entry. Its author asks before creating
 // it, and every reader asks again.
 func (s *state) check(e entry) error {
+	kinds := []bool{e.Claim != nil, e.Commit != nil, e.Replay != nil, e.Replace != nil}
 	switch {
 	case e.Number != s.Number+1:
 		return fmt.Errorf("it calls itself entry %d", e.Number)
-	case (e.Claim == nil) == (e.Commit == nil):
-		return errors.New("it is not one claim or one commit")
+	case len(slices.DeleteFunc(kinds, func(set bool) bool { return !set })) != 1:
+		return errors.New("it is not one claim, commit, replay or replace")
 	case e.Claim != nil:
 		return s.checkClaim(e.Claim)
-	default:
+	case e.Commit != nil:
 		return s.checkCommit(e.Commit)
+	case e.Replace != nil:
+		return s.checkReplace(e.Replace)
+	case s.Number == 0:
+		return errors.New("a replay cannot start a table")
 	}
+	return nil
+}
+
+// checkReplace need not look at the old files. Only the slot's holder can
+// replace any, and it planned from a ledger with no replace since.
+func (s *state) checkReplace(r *replace) error {
+	switch {
+	case r.Replay == 0 || r.Replay != s.Replay.ID:
+		return errors.New("a later replay, or a new owner, has taken the table's replay slot")
+	case r.Retype == nil && len(r.Drops)+len(r.Rewind) > 0:
+		return errors.New("only a change of type drops commits")
+	}
+	_, err := s.Schema.Override(r.Retype).Merge(r.Schema)
+	return err
 }
 
 func (s *state) checkClaim(c *claim) error {
@@ -74,7 +107,7 @@ func (s *state) checkClaim(c *claim) error {
 func (s *state) checkCommit(c *Commit) error {
 	writer := s.writer(c.Writer)
 	if writer == nil {
-		return fmt.Errorf("writer %d has lost its partitions to a later one", c.Writer)
+		return fmt.Errorf("writer %d has been ended by a later writer, or by a replay", c.Writer)
 	}
 	moved := map[Partition]bool{}
 	for _, r := range c.Ranges {
@@ -104,11 +137,17 @@ func (s *state) apply(e entry) error {
 	if s.Positions == nil {
 		s.Positions = map[Partition]Position{}
 	}
-	if e.Claim != nil {
+	switch {
+	case e.Claim != nil:
 		s.applyClaim(e)
-	} else if err := s.applyCommit(e); err != nil {
-		return err
+	case e.Commit != nil:
+		s.applyCommit(e)
+	case e.Replace != nil:
+		s.applyReplace(e)
+	default:
+		s.Replay = replaySlot{ID: e.Number, Token: e.Token}
 	}
+	s.Periods.apply(e, s.Layout)
 	s.Number = e.Number
 	return nil
 }
@@ -119,7 +158,7 @@ func (s *state) applyClaim(e entry) {
 		s.Layout = *c.Layout
 	}
 	if c.Owner != nil {
-		s.Owner, s.Writers = *c.Owner, nil
+		s.Owner, s.Writers, s.Replay.ID = *c.Owner, nil, 0
 	}
 	maps.Copy(s.Positions, c.Start)
 	claimed := make(map[Partition]bool, len(c.Partitions))
@@ -132,18 +171,30 @@ func (s *state) applyClaim(e entry) {
 	s.Writers = append(s.Writers, liveWriter{ID: e.Number, Partitions: c.Partitions, Token: e.Token})
 }
 
-func (s *state) applyCommit(e entry) error {
+func (s *state) applyCommit(e entry) {
 	c := e.Commit
-	schema, err := s.Schema.Merge(c.Schema)
-	if err != nil {
-		return err
-	}
-	s.Schema = schema
+	s.grow(c.Schema, c.PartitionTypes)
 	s.writer(c.Writer).Token = e.Token
 	for _, r := range c.Ranges {
 		s.Positions[r.Partition] = r.To
 	}
-	for name, types := range c.PartitionTypes {
+}
+
+func (s *state) applyReplace(e entry) {
+	r := e.Replace
+	if r.Retype != nil {
+		s.Schema, s.Writers = s.Schema.Override(r.Retype), nil
+		maps.Copy(s.Positions, r.Rewind)
+	}
+	s.grow(r.Schema, r.PartitionTypes)
+	s.Replay, s.Replaced = replaySlot{Token: e.Token}, e.Number
+}
+
+func (s *state) grow(columns column.Schema, partitionTypes map[string][]string) {
+	if len(columns) > 0 {
+		s.Schema, _ = s.Schema.Merge(columns) // check has found that they agree.
+	}
+	for name, types := range partitionTypes {
 		if s.PartitionTypes == nil {
 			s.PartitionTypes = map[string][]string{}
 		}
@@ -151,5 +202,4 @@ func (s *state) applyCommit(e entry) error {
 		slices.Sort(all)
 		s.PartitionTypes[name] = slices.Compact(all)
 	}
-	return nil
 }

@@ -33,13 +33,6 @@ type tailEntry struct {
 	done bool
 }
 
-func (e *entry) files() []File {
-	if e.Commit == nil {
-		return nil
-	}
-	return e.Commit.Files
-}
-
 // catchUp extends the view to the end of the ledger.
 func (v *view) catchUp(ctx context.Context) error {
 	var vanished Number
@@ -208,5 +201,6 @@ func (v *view) holds(e entry) bool {
 	if stored := v.entry(e.Number); stored != nil {
 		return stored.Token == e.Token
 	}
-	return slices.ContainsFunc(v.state.Writers, func(w liveWriter) bool { return w.Token == e.Token })
+	return v.state.Replay.Token == e.Token ||
+		slices.ContainsFunc(v.state.Writers, func(w liveWriter) bool { return w.Token == e.Token })
 }

@@ -69,7 +69,7 @@ func (r Request) claim(s *state) (*claim, error) {
 			c.Start[Partition(p)] = Position(position)
 		}
 	case !s.Layout.equal(r.Layout):
-		return nil, sdk.Permanent(fmt.Errorf("it holds %s, but the sink asks for %s: change the sink back, or land into a new `path`", s.Layout, r.Layout))
+		return nil, s.otherLayout(r.Layout)
 	case s.Owner != owner && !r.Adopt:
 		return nil, sdk.Permanent(fmt.Errorf("it belongs to %s, not to %s: land into a new `path`, or set `adopt: true` to take it over", s.Owner, owner))
 	case s.Owner != owner:
@@ -85,6 +85,10 @@ func (r Request) claim(s *state) (*claim, error) {
 		}
 	}
 	return c, nil
+}
+
+func (s *state) otherLayout(asked Layout) error {
+	return sdk.Permanent(fmt.Errorf("it holds %s, but the sink asks for %s: change the sink back, or land into a new `path`", s.Layout, asked))
 }
 
 // ID returns the owner to give to [store.Store.Stage].
@@ -112,21 +116,45 @@ func (w *Writer) Commit(ctx context.Context, c Commit) error {
 	c.Writer = w.id
 	e, err := w.append(ctx, func() (entry, error) { return entry{Commit: &c}, nil })
 	if invalid, ok := errors.AsType[invalidError](err); ok {
-		handles := make([]store.Handle, len(c.Files))
-		for i, file := range c.Files {
-			handles[i] = file.Staged
-		}
-		if err := w.store.Discard(ctx, handles); err != nil {
+		if err := w.store.Discard(ctx, handles(c.Files)); err != nil {
 			w.log.Debug("staged files are left for the next claim to clean", "error", err)
 		}
 		return fmt.Errorf("%w: %w", sdk.ErrConflict, invalid.error)
 	} else if err != nil {
 		return err
 	}
-	if err := w.finish(ctx, e.Number); err != nil {
-		return err
+	return w.settle(ctx, e.Number)
+}
+
+// settle finishes the writer's own entry, and tidies up. It finishes the latest
+// replace too: until someone does, readers see the rows of a killed replay twice.
+func (w *Writer) settle(ctx context.Context, own Number) error {
+	for _, n := range []Number{own, w.state.Replaced} {
+		if err := w.finish(ctx, n); err != nil {
+			return err
+		}
 	}
 	return w.tolerate(ctx, w.foldIfDue(ctx))
+}
+
+// Check is for a writer that has not committed for a while. Its error wraps
+// [sdk.ErrConflict] if it has been ended, as by a replay that rewinds it.
+func (w *Writer) Check(ctx context.Context) error {
+	if err := w.catchUp(ctx); err != nil {
+		return err
+	}
+	if err := w.state.checkCommit(&Commit{Writer: w.id}); err != nil {
+		return fmt.Errorf("%w: %w", sdk.ErrConflict, err)
+	}
+	return w.finish(ctx, w.state.Replaced)
+}
+
+func handles(files []File) []store.Handle {
+	staged := make([]store.Handle, len(files))
+	for i, file := range files {
+		staged[i] = file.Staged
+	}
+	return staged
 }
 
 // tolerate keeps a failure to tidy up from undoing work that has succeeded.

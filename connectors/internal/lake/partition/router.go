@@ -21,6 +21,7 @@ type Router struct {
 	folder   []byte
 	timeSize int
 	hour     int64
+	wall     int64
 
 	// seen holds, for each field, the types of the values that have named folders.
 	seen []map[string]bool
@@ -68,6 +69,10 @@ func (r *Router) Folder(record *column.Record, logTime time.Time) []byte {
 	return r.folder
 }
 
+// Wall returns the event time of the latest record, in seconds from 1970 on the
+// table's wall clock, or 0 if it had none.
+func (r *Router) Wall() int64 { return r.wall }
+
 func (r *Router) setTime(record *column.Record, logTime time.Time) {
 	wall, problem := r.wallTime(record, logTime)
 	if problem == noProblem && (wall < firstSecond || wall > lastSecond) {
@@ -75,10 +80,10 @@ func (r *Router) setTime(record *column.Record, logTime time.Time) {
 	}
 	hour := (wall - firstSecond) / secondsPerHour
 	if problem != noProblem {
-		hour = defaultHour
+		hour, wall = defaultHour, 0
 		r.report(problem)
 	}
-	if hour == r.hour {
+	if r.wall = wall; hour == r.hour {
 		return
 	}
 	r.hour, r.folder = hour, r.folder[:0]

@@ -33,6 +33,9 @@ type Config struct {
 	Zone   string          `json:"zone"`
 	Unit   string          `json:"unit"`
 	Fields []sdk.FieldPath `json:"fields"`
+	// Lateness and Idle say when a period is complete.
+	Lateness time.Duration `json:"lateness"`
+	Idle     time.Duration `json:"idle"`
 }
 
 // Option describes [Config].
@@ -45,6 +48,8 @@ func Option() sdk.Option {
 			{Name: "zone", Type: sdk.String, Doc: "The time zone of folder names, such as Europe/Berlin; UTC if not set."},
 			{Name: "unit", Type: sdk.String, Choices: []string{"s", "ms", "us"}, Doc: "The unit of an event time that is a number, counted from 1970."},
 			{Name: "fields", Type: sdk.Field, List: true, Doc: "Fields whose values name folders, below those of time."},
+			{Name: "lateness", Type: sdk.Duration, Default: "10m", Doc: "How far event time must be past a period's end before it gets its _SUCCESS."},
+			{Name: "idle", Type: sdk.Duration, Default: "1m", Doc: "How long a log partition must have had nothing new before _SUCCESS stops waiting for it."},
 		},
 	}
 }
@@ -131,11 +136,14 @@ func (s *Scheme) setUnit() error {
 	return nil
 }
 
+// Clash reports whether two names would share a column. A field that has a
+// partition column's name lands as name_, so that one is taken too.
+func Clash(a, b string) bool {
+	return strings.EqualFold(strings.TrimRight(a, "_"), strings.TrimRight(b, "_"))
+}
+
 func checkName(name string, earlier []string) error {
-	// A field that shares a partition column's name lands as name_, so that one
-	// is taken too.
-	stem := func(name string) string { return strings.TrimRight(strings.ToLower(name), "_") }
-	clash := slices.IndexFunc(earlier, func(other string) bool { return stem(other) == stem(name) })
+	clash := slices.IndexFunc(earlier, func(other string) bool { return Clash(other, name) })
 	switch {
 	case name == "" || len(name) > maxName:
 		return fmt.Errorf("a partition's name has 1 to %d bytes", maxName)
@@ -148,6 +156,13 @@ func checkName(name string, earlier []string) error {
 	}
 	return nil
 }
+
+// Period returns the folder, with its slash, of the period that holds a time on
+// the wall clock. Periods sort as their folders' names do.
+func (s *Scheme) Period(wall int64) string { return time.Unix(wall, 0).UTC().Format(s.timeLayout) }
+
+// Wall returns the seconds from 1970 that the table's wall clock shows at t.
+func (s *Scheme) Wall(t time.Time) int64 { return wallClock(t.Unix(), s.zone) }
 
 // Columns returns the columns that readers make from folder names, outermost
 // first. A nested field goes by its last name.

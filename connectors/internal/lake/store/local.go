@@ -27,10 +27,11 @@ type Local struct {
 	fsync   func(*os.File) error
 }
 
-// OpenLocal opens the table in the folder root, and makes it if need be.
-func OpenLocal(root string) (*Local, error) {
+// InspectLocal returns the table in the folder root, to read from. It touches
+// nothing.
+func InspectLocal(root string) *Local {
 	ledger := filepath.Join(root, LedgerFolder)
-	s := &Local{
+	return &Local{
 		root:      filepath.Clean(root),
 		ledger:    ledger,
 		staged:    filepath.Join(ledger, "staged"),
@@ -38,6 +39,11 @@ func OpenLocal(root string) (*Local, error) {
 		folders:   map[string]bool{},
 		fsync:     (*os.File).Sync,
 	}
+}
+
+// OpenLocal opens the table in the folder root, and makes it if need be.
+func OpenLocal(root string) (*Local, error) {
+	s := InspectLocal(root)
 	if err := s.prepare(); err != nil {
 		if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrExist) {
 			err = sdk.Permanent(err) // A dangling link, or a file system such as /proc.

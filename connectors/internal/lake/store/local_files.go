@@ -91,7 +91,7 @@ func ownerOf(handle Handle) (int64, bool) {
 // the same: whoever moved it may have died before it could sync.
 func (s *Local) Publish(ctx context.Context, files []File) error {
 	var missing []File
-	folders := map[string]bool{}
+	var moved []string
 	for _, file := range files {
 		if err := ctx.Err(); err != nil {
 			return err
@@ -107,7 +107,22 @@ func (s *Local) Publish(ctx context.Context, files []File) error {
 			missing = append(missing, file)
 			continue
 		}
-		for dir := file.Path; dir != "."; {
+		moved = append(moved, file.Path)
+	}
+	if err := s.syncFoldersOf(moved); err != nil {
+		return err
+	}
+	if missing != nil {
+		return &MissingError{Files: missing}
+	}
+	return nil
+}
+
+// syncFoldersOf syncs each folder on the way to any of the paths, once.
+func (s *Local) syncFoldersOf(paths []string) error {
+	folders := map[string]bool{}
+	for _, dir := range paths {
+		for dir != "." {
 			dir = filepath.Dir(dir)
 			folders[dir] = true
 		}
@@ -117,13 +132,7 @@ func (s *Local) Publish(ctx context.Context, files []File) error {
 	for dir := range folders {
 		syncs.Go(func() error { return s.syncFolder(filepath.Join(s.root, dir)) })
 	}
-	if err := syncs.Wait(); err != nil {
-		return explain(err)
-	}
-	if missing != nil {
-		return &MissingError{Files: missing}
-	}
-	return nil
+	return explain(syncs.Wait())
 }
 
 // move renames from to to, and reports whether the file is now there. It can

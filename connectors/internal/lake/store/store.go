@@ -52,6 +52,18 @@ type Store interface {
 	// a published file.
 	Discard(ctx context.Context, handles []Handle) error
 
+	// Files returns the size of every file outside [LedgerFolder], by path,
+	// whoever made it. It has every file that was there throughout the call.
+	Files(ctx context.Context) (map[string]int64, error)
+	// Open reads a published file from an offset within it to its end. If there is
+	// no such file, its error wraps fs.ErrNotExist.
+	Open(ctx context.Context, path string, offset int64) (io.ReadCloser, error)
+	// Remove durably deletes those of the published files that exist.
+	Remove(ctx context.Context, paths []string) error
+	// Mark durably makes an empty file, and its folders, at each path that has no
+	// file. It may race with itself.
+	Mark(ctx context.Context, paths []string) error
+
 	Close() error
 }
 
@@ -63,6 +75,9 @@ type Handle string
 type Staged struct {
 	Owner  int64
 	Handle Handle
+	// Lost is set if only the record of the file is left, as when a bucket's rules
+	// have aborted its upload. It may also be set for one that is just published.
+	Lost bool
 }
 
 // File is a staged file, with the path that it was staged for.

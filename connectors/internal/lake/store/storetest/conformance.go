@@ -44,6 +44,9 @@ func Conform(t *testing.T, newTable func(*testing.T) Table) {
 		"a missing file is named and the rest go in":  suite.namesMissingFiles,
 		"publishing never overwrites":                 suite.neverOverwrites,
 		"a failed write leaves nothing that is stuck": suite.failedWrite,
+		"published files are listed and read":         suite.listsAndReadsFiles,
+		"removing may be repeated and may race":       suite.removes,
+		"a mark is empty and overwrites nothing":      suite.marks,
 		"a done context stops a call":                 suite.honoursContext,
 	} {
 		t.Run(name, func(t *testing.T) {

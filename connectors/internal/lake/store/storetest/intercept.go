@@ -50,12 +50,7 @@ func (s intercepted) List(ctx context.Context, folder string) ([]string, error) 
 }
 
 func (s intercepted) Delete(ctx context.Context, names []string) error {
-	for i, name := range names {
-		if err := s.hook(Call{"Delete", name}, func() error { return s.inner.Delete(ctx, names[i:i+1]) }); err != nil {
-			return err
-		}
-	}
-	return nil
+	return s.each("Delete", names, func(one []string) error { return s.inner.Delete(ctx, one) })
 }
 
 func (s intercepted) Stage(ctx context.Context, owner int64, paths []string, write func(int, io.Writer) error) ([]store.Handle, error) {
@@ -88,6 +83,31 @@ func (s intercepted) Publish(ctx context.Context, files []store.File) error {
 func (s intercepted) Discard(ctx context.Context, handles []store.Handle) error {
 	for i, handle := range handles {
 		if err := s.hook(Call{"Discard", string(handle)}, func() error { return s.inner.Discard(ctx, handles[i:i+1]) }); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s intercepted) Files(ctx context.Context) (map[string]int64, error) {
+	return fetch(s.hook, Call{Method: "Files"}, func() (map[string]int64, error) { return s.inner.Files(ctx) })
+}
+
+func (s intercepted) Open(ctx context.Context, path string, offset int64) (io.ReadCloser, error) {
+	return fetch(s.hook, Call{"Open", path}, func() (io.ReadCloser, error) { return s.inner.Open(ctx, path, offset) })
+}
+
+func (s intercepted) Remove(ctx context.Context, paths []string) error {
+	return s.each("Remove", paths, func(one []string) error { return s.inner.Remove(ctx, one) })
+}
+
+func (s intercepted) Mark(ctx context.Context, paths []string) error {
+	return s.each("Mark", paths, func(one []string) error { return s.inner.Mark(ctx, one) })
+}
+
+func (s intercepted) each(method string, targets []string, do func(one []string) error) error {
+	for i, target := range targets {
+		if err := s.hook(Call{method, target}, func() error { return do(targets[i : i+1]) }); err != nil {
 			return err
 		}
 	}

@@ -14,8 +14,8 @@ import (
 	"github.com/logchute/logchute/connectors/internal/lake/store"
 )
 
-// Memory is a [Table], and every connection to it. It stages the way an object
-// store does: as an upload that is tied to its path from the start.
+// Memory is a [Table] that stages the way an object store does: as an upload
+// that is tied to its path from the start.
 type Memory struct {
 	mu      sync.Mutex
 	objects map[string][]byte
@@ -23,6 +23,9 @@ type Memory struct {
 	files   map[string][]byte
 	begun   int
 }
+
+// connection is the store's side of a Memory.
+type connection struct{ *Memory }
 
 type upload struct {
 	owner int64
@@ -36,7 +39,10 @@ func NewMemory() *Memory {
 }
 
 // Open implements [Table].
-func (m *Memory) Open(context.Context) (store.Store, error) { return m, nil }
+func (m *Memory) Open(context.Context) (store.Store, error) { return m.Store(), nil }
+
+// Store returns a connection to the table.
+func (m *Memory) Store() store.Store { return connection{m} }
 
 // Files implements [Table].
 func (m *Memory) Files() (map[string][]byte, error) {
@@ -63,7 +69,7 @@ func (m *Memory) locked(ctx context.Context, call func() error) error {
 }
 
 // Create implements [store.Store].
-func (m *Memory) Create(ctx context.Context, name string, data []byte) error {
+func (m connection) Create(ctx context.Context, name string, data []byte) error {
 	return m.locked(ctx, func() error {
 		if _, taken := m.objects[name]; taken {
 			return fmt.Errorf("%s: %w", name, fs.ErrExist)
@@ -74,7 +80,7 @@ func (m *Memory) Create(ctx context.Context, name string, data []byte) error {
 }
 
 // Read implements [store.Store].
-func (m *Memory) Read(ctx context.Context, name string) (data []byte, err error) {
+func (m connection) Read(ctx context.Context, name string) (data []byte, err error) {
 	err = m.locked(ctx, func() error {
 		stored, ok := m.objects[name]
 		if !ok {
@@ -87,7 +93,7 @@ func (m *Memory) Read(ctx context.Context, name string) (data []byte, err error)
 }
 
 // List implements [store.Store].
-func (m *Memory) List(ctx context.Context, folder string) (names []string, err error) {
+func (m connection) List(ctx context.Context, folder string) (names []string, err error) {
 	prefix := folder + "/"
 	err = m.locked(ctx, func() error {
 		for object := range m.objects {
@@ -102,7 +108,7 @@ func (m *Memory) List(ctx context.Context, folder string) (names []string, err e
 }
 
 // Delete implements [store.Store].
-func (m *Memory) Delete(ctx context.Context, names []string) error {
+func (m connection) Delete(ctx context.Context, names []string) error {
 	return m.locked(ctx, func() error {
 		for _, name := range names {
 			delete(m.objects, name)
@@ -112,7 +118,7 @@ func (m *Memory) Delete(ctx context.Context, names []string) error {
 }
 
 // Stage implements [store.Store].
-func (m *Memory) Stage(ctx context.Context, owner int64, paths []string, write func(int, io.Writer) error) ([]store.Handle, error) {
+func (m connection) Stage(ctx context.Context, owner int64, paths []string, write func(int, io.Writer) error) ([]store.Handle, error) {
 	handles := make([]store.Handle, len(paths))
 	for i, path := range paths {
 		var data bytes.Buffer
@@ -133,7 +139,7 @@ func (m *Memory) Stage(ctx context.Context, owner int64, paths []string, write f
 }
 
 // Staged implements [store.Store].
-func (m *Memory) Staged(ctx context.Context) (staged []store.Staged, err error) {
+func (m connection) Staged(ctx context.Context) (staged []store.Staged, err error) {
 	err = m.locked(ctx, func() error {
 		for _, handle := range slices.Sorted(maps.Keys(m.uploads)) {
 			staged = append(staged, store.Staged{Owner: m.uploads[handle].owner, Handle: handle})
@@ -144,7 +150,7 @@ func (m *Memory) Staged(ctx context.Context) (staged []store.Staged, err error) 
 }
 
 // Publish implements [store.Store].
-func (m *Memory) Publish(ctx context.Context, files []store.File) error {
+func (m connection) Publish(ctx context.Context, files []store.File) error {
 	return m.locked(ctx, func() error {
 		var missing []store.File
 		for _, file := range files {
@@ -168,7 +174,7 @@ func (m *Memory) Publish(ctx context.Context, files []store.File) error {
 }
 
 // Discard implements [store.Store].
-func (m *Memory) Discard(ctx context.Context, handles []store.Handle) error {
+func (m connection) Discard(ctx context.Context, handles []store.Handle) error {
 	return m.locked(ctx, func() error {
 		for _, handle := range handles {
 			delete(m.uploads, handle)
@@ -177,5 +183,51 @@ func (m *Memory) Discard(ctx context.Context, handles []store.Handle) error {
 	})
 }
 
+// Files implements [store.Store].
+func (m connection) Files(ctx context.Context) (map[string]int64, error) {
+	sizes := map[string]int64{}
+	return sizes, m.locked(ctx, func() error {
+		for path, data := range m.files {
+			sizes[path] = int64(len(data))
+		}
+		return nil
+	})
+}
+
+// Open implements [store.Store].
+func (m connection) Open(ctx context.Context, path string, offset int64) (file io.ReadCloser, err error) {
+	err = m.locked(ctx, func() error {
+		data, ok := m.files[path]
+		if !ok {
+			return fmt.Errorf("%s: %w", path, fs.ErrNotExist)
+		}
+		file = io.NopCloser(bytes.NewReader(data[offset:]))
+		return nil
+	})
+	return file, err
+}
+
+// Remove implements [store.Store].
+func (m connection) Remove(ctx context.Context, paths []string) error {
+	return m.locked(ctx, func() error {
+		for _, path := range paths {
+			delete(m.files, path)
+		}
+		return nil
+	})
+}
+
+// Mark implements [store.Store].
+func (m connection) Mark(ctx context.Context, paths []string) error {
+	return m.locked(ctx, func() error {
+		for _, path := range paths {
+			if _, ok := m.files[path]; !ok {
+				m.files[path] = nil
+			}
+		}
+		return nil
+	})
+}
+
 // Close implements [store.Store].
-func (m *Memory) Close() error { return nil }
+func (m connection) Close() error { return nil }

@@ -1,0 +1,387 @@
+package lake
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/logchute/logchute/connectors/internal/lake/store"
+	"github.com/logchute/logchute/connectors/internal/lake/store/storetest"
+	"github.com/logchute/logchute/internal/table"
+	"github.com/logchute/logchute/plugins/sdk"
+)
+
+// version gives the record at an offset as some pipeline file would transform it.
+func version(v string) func(offset int) string {
+	return func(offset int) string { return fmt.Sprintf(`{"k": "%c", "v": %s}`, 'a'+offset%2, v) }
+}
+
+func valuesAt(from, to int, value func(int) string) (values []string) {
+	for offset := from; offset < to; offset++ {
+		values = append(values, value(offset))
+	}
+	return values
+}
+
+// landCommits lands commits of size records each in partition 0.
+func (f *fixture) landCommits(commits, size int, value func(int) string) {
+	f.t.Helper()
+	w := f.open(0)
+	for from := int(w.Resume()[partitionOf(0)].Offset); commits > 0; commits, from = commits-1, from+size {
+		f.write(w, batchOf(0, from, valuesAt(from, from+size, value)...))
+		f.commit(w)
+	}
+}
+
+// replayOf asks for [from, to) of partition 0, from a log that has everything.
+// A negative to is the table's end.
+func (f *fixture) replayOf(from, to int) table.ReplayRequest {
+	request := table.ReplayRequest{
+		ClusterID: "cluster", Group: "pipeline.lake", From: map[sdk.Partition]sdk.Offset{partitionOf(0): sdk.Offset(from)},
+		Bounds: logHolding(at(0), at(1<<20)), Memory: f.memory, SpillDir: f.t.TempDir(), Log: slog.New(slog.DiscardHandler),
+	}
+	if to >= 0 {
+		request.To = map[sdk.Partition]sdk.Offset{partitionOf(0): sdk.Offset(to)}
+	}
+	return request
+}
+
+func logHolding(start, end sdk.Position) func() (earliest, latest map[sdk.Partition]sdk.Position, err error) {
+	return func() (earliest, latest map[sdk.Partition]sdk.Position, err error) {
+		return map[sdk.Partition]sdk.Position{partitionOf(0): start}, map[sdk.Partition]sdk.Position{partitionOf(0): end}, nil
+	}
+}
+
+// stageReplay does what the runtime does, up to the commit. An empty value is a
+// record that the log has lost.
+func (f *fixture) stageReplay(sink *Sink, request table.ReplayRequest, value func(int) string) (table.Replay, error) {
+	ctx := f.t.Context()
+	r, err := sink.PlanReplay(ctx, request)
+	if err != nil {
+		return nil, err
+	}
+	err = r.Begin(ctx)
+	for _, step := range r.Plan().Steps {
+		for _, span := range step.Ranges {
+			batch := batchOf(span.Partition.Index, int(span.From.Offset), valuesAt(int(span.From.Offset), int(span.To.Offset), value)...)
+			batch.Records = slices.DeleteFunc(batch.Records, func(r sdk.Record) bool { return len(r.Value) == 0 })
+			if err == nil {
+				_, err = r.Write(ctx, batch)
+			}
+		}
+		if err == nil {
+			err = r.EndStep(ctx)
+		}
+	}
+	if err != nil {
+		return nil, errors.Join(err, r.Close())
+	}
+	return r, nil
+}
+
+func (f *fixture) commitReplay(r table.Replay) error {
+	_, err := r.Commit(f.t.Context())
+	return errors.Join(err, r.Close())
+}
+
+func (f *fixture) replay(sink *Sink, request table.ReplayRequest, value func(int) string) error {
+	r, err := f.stageReplay(sink, request, value)
+	if err != nil {
+		return err
+	}
+	return f.commitReplay(r)
+}
+
+// versions returns the column v in order of offset, after checking that the
+// table is sound and has each offset below end once.
+func (f *fixture) versions(end int) string {
+	f.t.Helper()
+	f.wantProblems()
+	versions := make([]string, end)
+	for _, row := range f.rows("_offset", "v") {
+		offset := row["_offset"].(int64)
+		if int(offset) >= end || versions[offset] != "" {
+			f.t.Fatalf("offset %d should not be in the table, or is there twice", offset)
+		}
+		versions[offset] = fmt.Sprint(row["v"])
+	}
+	if i := slices.Index(versions, ""); i >= 0 {
+		f.t.Fatalf("offset %d is not in the table", i)
+	}
+	return strings.Join(versions, "")
+}
+
+func (f *fixture) wantVersions(want string) {
+	f.t.Helper()
+	if got := f.versions(len(want)); got != want {
+		f.t.Fatalf("the table holds the versions %s; want %s", got, want)
+	}
+}
+
+// wantRefusal checks that a replay fails so, and leaves no trace among the files.
+func (f *fixture) wantRefusal(request table.ReplayRequest, value func(int) string, parts ...string) {
+	f.t.Helper()
+	before, staged := f.files(), len(f.staged())
+	err := f.replay(f.sink(nil), request, value)
+	for _, part := range parts {
+		if err == nil || !strings.Contains(err.Error(), part) {
+			f.t.Fatalf("got %v; want an error with %q", err, part)
+		}
+	}
+	if !maps.EqualFunc(before, f.files(), slices.Equal) || len(f.staged()) != staged {
+		f.t.Fatal("a refused replay changed the files")
+	}
+}
+
+func TestAReplayWidensToWholeCommitsAndReplacesOnlyThose(t *testing.T) {
+	f := newFaultFixture(t)
+	f.landCommits(5, 20, version("1"))
+	r, err := f.stageReplay(f.sink(nil), f.replayOf(25, 60), version("2"))
+	must(t, err)
+	if steps := r.Plan().Steps; len(steps) != 2 || steps[0].Ranges[0].From.Offset != 20 || steps[1].Ranges[0].To.Offset != 60 || steps[0].Rows != 20 {
+		t.Fatalf("the plan is %+v", steps)
+	}
+	f.wantVersions(strings.Repeat("1", 100))
+	must(t, f.commitReplay(r))
+	f.wantVersions(strings.Repeat("1", 20) + strings.Repeat("2", 40) + strings.Repeat("1", 40))
+
+	// The commits keep their bounds, so a part can be replayed again.
+	must(t, f.replay(f.sink(nil), f.replayOf(40, 41), version("3")))
+	f.wantVersions(strings.Repeat("1", 20) + strings.Repeat("2", 20) + strings.Repeat("3", 20) + strings.Repeat("1", 40))
+}
+
+func TestAReplayLeavesTheOldRowsOrTheNewWhicheverStoreCallGoesWrong(t *testing.T) {
+	t.Parallel()
+	for name, fault := range map[string]fault{
+		"the call fails": {}, "the reply is lost": {effect: true}, "the process dies": {fatal: true}, "the request arrives late": {late: true, fatal: true},
+	} {
+		for _, retype := range []bool{false, true} {
+			outcomes := map[string]bool{}
+			_, calls := newFaultFixture(t).surviveReplay(fault, math.MaxInt, retype)
+			for target := 1; target <= calls; target++ {
+				outcome, _ := newFaultFixture(t).surviveReplay(fault, target, retype)
+				outcomes[outcome] = true
+			}
+			if len(outcomes) != 2 {
+				t.Errorf("when %s, the outcomes were %v; want both the old rows and the new", name, outcomes)
+			}
+		}
+	}
+}
+
+// surviveReplay replays with a fault at one call, while a writer commits.
+func (f *fixture) surviveReplay(fault fault, target int, retype bool) (outcome string, calls int) {
+	f.landCommits(2, 2, version("1"))
+	live, value := f.open(0), version("2")
+	options := f.options
+	if retype {
+		f.options, value = strings.Replace(options, "{", `{"columns": {"v": "string"}, `, 1), version(`"2"`)
+	}
+	var late func() error
+	sink := f.sink(func(call storetest.Call, do func() error) error {
+		switch calls++; {
+		case calls < target, calls > target && !fault.fatal:
+			return do()
+		case calls > target:
+		case fault.effect:
+			_ = do()
+		case fault.late && call.Method != "Stage":
+			late = do
+		}
+		return errInjected
+	})
+	f.options = options
+	r, err := f.stageReplay(sink, f.replayOf(0, -1), value)
+	f.write(live, batchOf(0, 4, valuesAt(4, 6, version("1"))...))
+	f.commit(live)
+	if err == nil {
+		err = f.commitReplay(r)
+	}
+	if late != nil {
+		f.landCommits(target%5, 2, version("1"))
+		_ = late()
+	}
+
+	// The sink starts again, and lands what it lacks of the first 16.
+	f.landCommits(1, 16-int(f.open(0).Resume()[partitionOf(0)].Offset), version("1"))
+	outcome = f.versions(16)[:4]
+	if outcome != "1111" && outcome != "2222" || err == nil && outcome != "2222" {
+		f.t.Fatalf("with a fault at call %d the replay returned %v, and left the versions %s", target, err, outcome)
+	}
+	// The next replay clears up after this one.
+	must(f.t, f.replay(f.sink(nil), f.replayOf(15, -1), version("1")))
+	f.wantEachOnce(1, 16)
+	return outcome, calls
+}
+
+func TestAReplayMayPauseAtAnyCallWhileOthersReplayAndPrune(t *testing.T) {
+	t.Parallel()
+	for target := 1; ; target++ {
+		f := newFaultFixture(t)
+		f.landCommits(2, 2, version("1"))
+		calls := 0
+		var secondErr error
+		first := f.sink(func(_ storetest.Call, do func() error) error {
+			if calls++; calls == target {
+				secondErr = f.replay(f.sink(nil), f.replayOf(0, 4), version("3"))
+				f.landCommits(6, 2, version("1"))
+			}
+			return do()
+		})
+		err := f.replay(first, f.replayOf(0, 4), version("2"))
+		if must(t, secondErr); calls < target {
+			return // Every call has had its pause.
+		}
+		got := f.versions(16)[:4]
+		if err != nil && (!errors.Is(err, sdk.ErrConflict) || got != "3333") || got != "2222" && got != "3333" {
+			t.Fatalf("paused at call %d, the replay returned %v, and the table has the versions %s", target, err, got)
+		}
+		f.wantEachOnce(1, 16)
+	}
+}
+
+func TestALiveWriterFinishesAReplayThatWasKilled(t *testing.T) {
+	f := newFaultFixture(t)
+	f.landCommits(1, 2, version("1"))
+	live := f.open(0)
+	if f.replay(f.sink(dieAt("Remove", "")), f.replayOf(0, -1), version("2")) == nil {
+		t.Fatal("the replay did not die")
+	}
+	f.wantProblems("has not finished", "has not finished")
+	must(t, live.(*writer).ledger.Check(t.Context()))
+	f.wantVersions("22")
+}
+
+func TestAReplayThatTheLogCannotServeIsRefused(t *testing.T) {
+	f := newFaultFixture(t)
+	f.landCommits(3, 4, version("1"))
+	holding := func(start, end sdk.Position) table.ReplayRequest {
+		request := f.replayOf(0, -1)
+		request.Bounds = logHolding(start, end)
+		return request
+	}
+	f.wantRefusal(holding(at(5), at(12)), version("2"), "events/0 now starts at offset 5", "--from events:0:8")
+	f.wantRefusal(holding(at(0), at(11)), version("2"), "the log was truncated")
+	f.wantRefusal(holding(sdk.Position{TopicID: "new"}, sdk.Position{TopicID: "new", Offset: 99}), version("2"), "deleted and made again")
+	stranger := f.replayOf(0, -1)
+	stranger.ClusterID = "elsewhere"
+	f.wantRefusal(stranger, version("2"), "belongs to")
+
+	compacted := func(offset int) string {
+		if offset == 9 {
+			return ""
+		}
+		return version("2")(offset)
+	}
+	request := f.replayOf(0, -1)
+	f.wantRefusal(request, compacted, "offsets 8 to 11 of events/0 held 4 records", "--allow-fewer")
+	request.AllowFewer = true
+	must(t, f.replay(f.sink(nil), request, compacted))
+	if f.wantProblems(); len(f.rows("v")) != 11 {
+		t.Fatalf("got %d rows; want 11", len(f.rows("v")))
+	}
+}
+
+func TestOffsetsThatWereTruncatedAndWrittenAgainAreNotReplayed(t *testing.T) {
+	f := newFaultFixture(t)
+	f.landCommits(2, 4, version("1"))
+	w := f.open(0)
+	f.write(w, sdk.SinkBatch{Partition: partitionOf(0), From: at(8), To: at(6), Gap: "truncated"})
+	f.commit(w)
+	f.landCommits(1, 4, version("1"))
+	f.wantRefusal(f.replayOf(4, 5), version("2"), "truncated to offset 6")
+	must(t, f.replay(f.sink(nil), f.replayOf(8, -1), version("2")))
+}
+
+func TestAMissingFileIsReplayedOnlyWithRestore(t *testing.T) {
+	f := newFaultFixture(t)
+	f.landCommits(2, 2, version("1"))
+	gone := slices.Min(slices.Collect(maps.Keys(f.files())))
+
+	// It goes while the replay runs, as when another job merges files.
+	r, err := f.stageReplay(f.sink(nil), f.replayOf(0, -1), version("2"))
+	must(t, err)
+	must(t, f.table.Remove(gone))
+	if err := f.commitReplay(r); err == nil || !strings.Contains(err.Error(), gone) {
+		t.Fatalf("got %v; want an error that names %s", err, gone)
+	}
+	request := f.replayOf(0, -1)
+	f.wantRefusal(request, version("2"), gone, "--restore")
+	request.Restore = true
+	must(t, f.replay(f.sink(nil), request, version("2")))
+	f.wantVersions("2222")
+}
+
+func TestRestoreRepairsACommitWhoseStagedFileWasLost(t *testing.T) {
+	f := newFaultFixture(t)
+	f.landCommits(1, 2, version("1"))
+	if f.drive(f.sink(dieAt("Publish", "k=b")), 1, 4, 0) == nil {
+		t.Fatal("the writer did not die")
+	}
+	s, err := f.table.Open(t.Context())
+	must(t, err)
+	must(t, s.Discard(t.Context(), []store.Handle{f.staged()[0].Handle}))
+	if _, err := f.tryOpen(f.sink(nil), 0); !sdk.IsPermanent(err) {
+		t.Fatalf("got %v; want the sink to stop", err)
+	}
+	f.wantProblems("neither staged nor published")
+	f.wantRefusal(f.replayOf(0, 2), version("2"), "first replay --from events:0:2 with --restore")
+
+	request := f.replayOf(2, -1)
+	request.Restore = true
+	must(t, f.replay(f.sink(nil), request, version("2")))
+	f.landCommits(1, 2, version("1"))
+	f.wantVersions("112211")
+}
+
+func TestAChangeOfTypeCoversTheColumnAndRewindsTheSink(t *testing.T) {
+	f := newFaultFixture(t)
+	f.landCommits(1, 2, func(int) string { return `{"k": "a"}` })
+	f.landCommits(2, 2, version("1"))
+	live := f.open(0)
+	f.options = strings.Replace(f.options, "{", `{"columns": {"v": "double"}, `, 1)
+	if _, err := f.sink(nil).newDraft(live.(*writer).ledger.Schema(), f.memory, "", nil); err == nil || !strings.Contains(err.Error(), "logchute replay") {
+		t.Fatalf("got %v; want the sink to name replay", err)
+	}
+	f.wantRefusal(f.replayOf(4, -1), version("2.5"), "column v is int64, not double", "--from events:0:2")
+
+	r, err := f.stageReplay(f.sink(nil), f.replayOf(2, -1), version("2.5"))
+	must(t, err)
+	if got := r.Plan().Retyped; !slices.Equal(got, []table.Retyped{{Column: "v", From: "int64", To: "double"}}) {
+		t.Fatalf("the plan retypes %v", got)
+	}
+	f.write(live, batchOf(0, 6, valuesAt(6, 8, version("1"))...))
+	f.commit(live)
+	must(t, f.commitReplay(r))
+	if err := live.(*writer).ledger.Check(t.Context()); !errors.Is(err, sdk.ErrConflict) {
+		t.Fatalf("the live writer's check gave %v; want a conflict", err)
+	}
+	f.landCommits(1, 2, version("3.5"))
+	if got, want := f.versions(8), "<nil><nil>2.52.52.52.53.53.5"; got != want {
+		t.Fatalf("the table holds %s; want %s", got, want)
+	}
+}
+
+func TestAChangeOfTypeDropsNoCommitThatTheLogHasLost(t *testing.T) {
+	f := newFaultFixture(t)
+	f.landCommits(1, 2, version("1"))
+	live := f.open(0)
+	f.options = strings.Replace(f.options, "{", `{"columns": {"v": "string"}, `, 1)
+	request, start := f.replayOf(0, -1), at(0)
+	request.Bounds = func() (earliest, latest map[sdk.Partition]sdk.Position, err error) { return logHolding(start, at(4))() }
+	r, err := f.stageReplay(f.sink(nil), request, version(`"2"`))
+	must(t, err)
+	f.write(live, batchOf(0, 2, valuesAt(2, 4, version("1"))...))
+	f.commit(live)
+	start = at(4)
+	if err := f.commitReplay(r); err == nil || !strings.Contains(err.Error(), "retention") {
+		t.Fatalf("got %v; want a refusal", err)
+	}
+	f.wantVersions("1111")
+	f.wantEachOnce(1, 4)
+}

@@ -1,0 +1,107 @@
+// Package table is what the runtime may ask of a table sink beyond the SDK: to
+// describe, verify and replay its table, and to mark periods complete. It is
+// internal because only the built-in sinks keep a ledger, and it imports only
+// plugins/sdk.
+package table
+
+import (
+	"context"
+
+	"github.com/logchute/logchute/plugins/sdk"
+)
+
+// Sink is an [sdk.Sink] that keeps a table. None of its methods changes the
+// table, and all are safe beside running writers. Each fails with an error that
+// wraps fs.ErrNotExist if no sink has opened the table yet.
+type Sink interface {
+	sdk.Sink
+	sdk.Locator
+	Describe(ctx context.Context) (Description, error)
+	Verify(ctx context.Context) (Report, error)
+	// PlanReplay refuses what it can already see to be impossible.
+	PlanReplay(ctx context.Context, request ReplayRequest) (Replay, error)
+}
+
+// Completer is an [sdk.Writer] that tells readers when a period is complete.
+type Completer interface {
+	// Complete marks the periods that every partition has left behind. It calls
+	// ends, for the end of every partition of the sink's topics, only if there
+	// may be some.
+	Complete(ctx context.Context, ends func() (map[sdk.Partition]sdk.Position, error)) error
+}
+
+// Description is what a reader needs to know of a table.
+type Description struct {
+	Location string `json:"location"`
+	// Format is parquet or jsonl.
+	Format string `json:"format"`
+	// Columns are in the files, and Partitions, outermost first, in the names of
+	// folders.
+	Columns    []Column `json:"columns"`
+	Partitions []Column `json:"partitions"`
+}
+
+// Column is a nullable column, or a member of a struct.
+type Column struct {
+	Name string `json:"name"`
+	Type
+}
+
+// Type is a column's type.
+type Type struct {
+	// Kind is boolean, int32, int64, double, string, timestamp, date, decimal,
+	// binary, json, struct, list or map.
+	Kind      string `json:"type"`
+	Precision int    `json:"precision,omitempty"`
+	Scale     int    `json:"scale,omitempty"`
+	// Fields are a struct's members.
+	Fields []Column `json:"fields,omitempty"`
+	// Element is the type of a list's elements, or of a map's values. A map's
+	// keys are strings.
+	Element *Type `json:"element,omitempty"`
+}
+
+// Report is what checking a table against its ledger found. A ledger whose
+// ranges leave a hole or overlap is damaged, and gives an error instead.
+type Report struct {
+	// ClusterID and Group own the table.
+	ClusterID, Group string
+	// Start and End say which offsets of each partition the table covers, but for
+	// Gaps, which were skipped on purpose.
+	Start, End map[sdk.Partition]sdk.Position
+	Gaps       []Gap
+	Commits    int64
+	// Files, Rows and Bytes are the ledger's totals.
+	Files, Rows, Bytes int64
+	// The records that did not become rows, and the rows that landed in a period
+	// already marked complete.
+	Filtered, Dead, Tombstones, Late int64
+	// Unpublished counts the files that are committed and safely staged, and that
+	// the sink's next start publishes.
+	Unpublished int64
+	// Problems are in order of path.
+	Problems []Problem
+}
+
+// Gap is a stretch of a partition that `on_gap: skip` passed over.
+type Gap struct {
+	Range
+	Reason string
+}
+
+// Range is the stretch [From, To) of a partition.
+type Range struct {
+	Partition sdk.Partition
+	From, To  sdk.Position
+}
+
+// Problem is a file that is not as the ledger says.
+type Problem struct {
+	// Path is relative to the table.
+	Path string
+	// Cause is a phrase such as "is missing".
+	Cause string
+	// Ranges are the offsets of the file's commit, whose replay repairs it. A
+	// stray file has none.
+	Ranges []Range
+}
