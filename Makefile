@@ -1,5 +1,5 @@
-# `build`, `demo`, `test` and `soak` need only Go. The other targets install
-# their tools under .cache/, and need Python 3.11 or later too.
+# `build`, `demo` and `test` need only Go. The other targets install their tools
+# under .cache/; CONTRIBUTING.md says what they need for that.
 
 CACHE   := $(CURDIR)/.cache
 VENV    := $(CACHE)/venv
@@ -14,7 +14,13 @@ RACE ?= $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 # The packages that have tests which need more than Go.
 INTEGRATION = $(sort $(dir $(shell grep -rl --include='*_test.go' --exclude-dir=.cache '^//go:build integration' .)))
 
-.PHONY: build demo test test-integration lint soak bench clean
+# The real services that those tests use. Each has a script in test/services.
+SERVICES := hdfs s3
+
+# Runs a command with the services up and their variables set, and stops them after.
+WITH_SERVICES := test/services/with $(SERVICES) --
+
+.PHONY: build demo test test-integration lint soak bench up down clean
 
 build:
 	CGO_ENABLED=0 go build -trimpath -ldflags '-X main.version=$(VERSION)' -o bin/logchute ./cmd/logchute
@@ -35,8 +41,7 @@ test:
 	go test $(RACE) -count 1 -timeout 20m ./...
 
 test-integration: build $(VENV)/installed
-	go test -tags integration -count 1 -timeout 30m $(INTEGRATION)
-	$(VENV)/bin/pytest -q test
+	$(WITH_SERVICES) sh -ec 'go test -tags integration -p 1 -count 1 -timeout 40m $(INTEGRATION); $(VENV)/bin/pytest -q test'
 
 lint: $(GOLANGCI) $(VENV)/installed
 	$(GOLANGCI) run
@@ -47,11 +52,18 @@ lint: $(GOLANGCI) $(VENV)/installed
 	$(VENV)/bin/mypy
 
 soak:
-	LOGCHUTE_SOAK=1 go test -count 1 -timeout 2h ./...
+	LOGCHUTE_SOAK=1 $(WITH_SERVICES) go test -tags integration -count 1 -timeout 2h ./...
 
 bench: build $(VENV)/installed
 	go build -o $(CACHE)/bench/events ./test/bench/events
 	$(VENV)/bin/python test/bench/bench.py $(BENCH)
+
+up:
+	@test -n '$(filter $(SERVICE),$(SERVICES))' || { echo 'make up needs SERVICE, one of: $(SERVICES)' >&2; exit 2; }
+	test/services/$(SERVICE) up
+
+down:
+	for service in $(or $(SERVICE),$(SERVICES)); do test/services/$$service down; done
 
 clean:
 	rm -rf bin out pipelines/.logchute
