@@ -3,11 +3,16 @@
 package s3
 
 import (
+	"bytes"
 	"context"
 	"crypto/rand"
+	"errors"
+	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -73,4 +78,117 @@ func (m minioTable) Remove(path string) error {
 
 func TestConformsOnMinIO(t *testing.T) {
 	storetest.Conform(t, func(t *testing.T) storetest.Table { return onMinIO(t) })
+}
+
+func TestAFileOfSeveralPartsIsPublishedWholeByAnyone(t *testing.T) {
+	for name, e := range map[string]encryption{"plain": {}, "AES256": {Type: "AES256"}, "kms": {Type: "aws:kms", KeyID: new("logchute")}} {
+		t.Run(name, func(t *testing.T) {
+			m := onMinIO(t, func(o *options) { o.Encryption = e })
+			for _, size := range []int{0, partSize, 2*partSize + 1} {
+				data, own := make([]byte, size), connect(t, m.table)
+				rand.Read(data)
+				files := stage(t, own, data, "own", "other's")
+				must(t, own.Publish(t.Context(), files[:1]))
+				must(t, connect(t, m.table).Publish(t.Context(), files[1:]))
+				seen, err := m.Files()
+				must(t, err)
+				sizes, err := own.Files(t.Context())
+				must(t, err)
+				for _, file := range files {
+					head, err := m.raw.HeadObject(t.Context(), &s3.HeadObjectInput{Bucket: &m.bucket, Key: new(m.prefix + file.Path)})
+					if must(t, err); !bytes.Equal(seen[file.Path], data) || sizes[file.Path] != int64(size) || head.ServerSideEncryption != e.Type {
+						t.Errorf("%s has %d bytes, is listed with %d, and has encryption %q; want the %d that were written",
+							file.Path, len(seen[file.Path]), sizes[file.Path], head.ServerSideEncryption, size)
+					}
+					must(t, m.Remove(file.Path))
+				}
+			}
+		})
+	}
+}
+
+func TestListingsGoPastAThousandKeys(t *testing.T) {
+	const count = 1010
+	c := connect(t, onMinIO(t).table)
+	paths := make([]string, count)
+	for i := range paths {
+		paths[i] = fmt.Sprintf("k=%d/part", i)
+	}
+	files := stage(t, c, []byte("rows"), paths...)
+	staged, err := c.Staged(t.Context())
+	if must(t, err); len(staged) != count {
+		t.Fatalf("%d files are staged; want %d", len(staged), count)
+	}
+	must(t, c.Publish(t.Context(), files))
+	sizes, err := c.Files(t.Context())
+	if must(t, err); len(sizes) != count {
+		t.Fatalf("%d files are listed; want %d", len(sizes), count)
+	}
+}
+
+// The ledger's floor rests on this: a checkpoint is deleted only after the next is made.
+func TestAListingNeverMissesBothAnObjectAndItsSuccessor(t *testing.T) {
+	m := onMinIO(t)
+	writer := connect(t, m.table)
+	must(t, writer.Create(t.Context(), "f/0", nil))
+	ctx, stop := context.WithCancel(t.Context())
+	var readers sync.WaitGroup
+	defer readers.Wait()
+	defer stop()
+	for range 4 {
+		reader := connect(t, m.table)
+		readers.Go(func() {
+			for ctx.Err() == nil {
+				if names, err := reader.List(t.Context(), "f"); len(names) == 0 {
+					t.Errorf("List = nothing, %v", err)
+					return
+				}
+			}
+		})
+	}
+	for i := range 200 {
+		must(t, writer.Create(t.Context(), fmt.Sprint("f/", i+1), nil))
+		must(t, writer.Delete(t.Context(), []string{fmt.Sprint("f/", i)}))
+	}
+}
+
+func TestAnUploadThatTheBucketAbortedIsLost(t *testing.T) {
+	m := onMinIO(t)
+	c := connect(t, m.table)
+	files := stage(t, c, []byte("rows"), "a")
+	key := new(m.prefix + "a")
+	listing, err := m.raw.ListMultipartUploads(t.Context(), &s3.ListMultipartUploadsInput{Bucket: &m.bucket, Prefix: key})
+	must(t, err)
+	_, err = m.raw.AbortMultipartUpload(t.Context(), &s3.AbortMultipartUploadInput{Bucket: &m.bucket, Key: key, UploadId: listing.Uploads[0].UploadId})
+	must(t, err)
+
+	if err := c.Publish(t.Context(), files); !errors.As(err, new(*store.MissingError)) {
+		t.Fatalf("Publish = %v; want the file missing", err)
+	}
+	staged, err := c.Staged(t.Context())
+	if want := []store.Staged{{Owner: 1, Handle: files[0].Handle, Lost: true}}; !slices.Equal(staged, want) {
+		t.Fatalf("Staged = %v, %v; want %v", staged, err, want)
+	}
+	must(t, c.Discard(t.Context(), []store.Handle{files[0].Handle}))
+	if staged, err := c.Staged(t.Context()); err != nil || len(staged) > 0 {
+		t.Fatalf("after Discard, Staged = %v, %v", staged, err)
+	}
+}
+
+func TestMinIOsRefusalsNameTheirCause(t *testing.T) {
+	for text, spoil := range map[string]func(*testing.T, *table){
+		"does not know the access key": func(t *testing.T, _ *table) { t.Setenv("AWS_ACCESS_KEY_ID", "nobody") },
+		"secret key is wrong":          func(t *testing.T, _ *table) { t.Setenv("AWS_SECRET_ACCESS_KEY", secret) },
+		"session token is wrong":       func(t *testing.T, _ *table) { t.Setenv("AWS_SESSION_TOKEN", secret) },
+		"bucket absent does not exist": func(_ *testing.T, table *table) { table.bucket = "absent" },
+		"in another region":            func(_ *testing.T, table *table) { table.Region = "eu-north-1" },
+		"KMS key cannot be used":       func(_ *testing.T, table *table) { table.Encryption = encryption{Type: "aws:kms", KeyID: new("absent")} },
+		"shorten path":                 func(_ *testing.T, table *table) { table.prefix = strings.Repeat("long/", 300) },
+	} {
+		t.Run(text, func(t *testing.T) {
+			m := onMinIO(t)
+			spoil(t, m.table)
+			wantError(t, openError(t, m.table), permanent, text)
+		})
+	}
 }
