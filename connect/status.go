@@ -1,7 +1,7 @@
 package connect
 
 import (
-	"github.com/logchute/logchute/connect/internal/sink"
+	"github.com/logchute/logchute/connect/internal/dead"
 	"github.com/logchute/logchute/plugins/sdk"
 )
 
@@ -14,10 +14,14 @@ type Status struct {
 // SourceStatus is one source's part of a [Status].
 type SourceStatus struct {
 	// Name is <pipeline>.<connector>, which also names its consumer group.
-	Name  string `json:"name"`
-	Topic string `json:"topic"`
-	// Read counts the records that are durable in the topic.
-	Read int64 `json:"read"`
+	Name      string `json:"name"`
+	Topic     string `json:"topic"`
+	DeadTopic string `json:"dead_topic"`
+	// Read counts the records that the source is done with. They are durable in
+	// the topic, but for those that transforms Filtered out and the Dead letters.
+	Read     int64 `json:"read"`
+	Filtered int64 `json:"filtered"`
+	Dead     int64 `json:"dead"`
 	// Progress is how much of Size has been read, in the source's own unit.
 	// Both are zero when the source does not know its size.
 	Progress int64 `json:"progress"`
@@ -40,9 +44,12 @@ type SinkStatus struct {
 	// The rest count what is committed. Landed includes Rescued.
 	Landed     int64 `json:"landed"`
 	Rescued    int64 `json:"rescued"`
+	Filtered   int64 `json:"filtered"`
 	Dead       int64 `json:"dead"`
 	Tombstones int64 `json:"tombstones"`
-	Files      int64 `json:"files"`
+	// Late counts the landed records whose period already had its _SUCCESS.
+	Late  int64 `json:"late"`
+	Files int64 `json:"files"`
 	// Error is why the sink stopped, if it has failed.
 	Error string `json:"error,omitempty"`
 }
@@ -53,8 +60,8 @@ func (r *Runtime) Status() Status {
 	for _, s := range r.sources {
 		stats := s.Stats()
 		status.Sources = append(status.Sources, SourceStatus{
-			Name: s.group.Name, Topic: s.spec.Topic, Error: s.failure(),
-			Read: stats.Read, Progress: stats.Progress, Size: stats.Size,
+			Name: s.group.Name, Topic: s.spec.Topic, DeadTopic: dead.Topic(s.group.Name), Error: s.failure(),
+			Read: stats.Read, Filtered: stats.Filtered, Dead: stats.Dead, Progress: stats.Progress, Size: stats.Size,
 		})
 	}
 	for _, s := range r.sinks {
@@ -63,9 +70,9 @@ func (r *Runtime) Status() Status {
 			location = locator.Location()
 		}
 		status.Sinks = append(status.Sinks, SinkStatus{
-			Name: s.group.Name, Location: location, DeadTopic: sink.DeadTopic(s.group.Name), Error: s.failure(),
+			Name: s.group.Name, Location: location, DeadTopic: dead.Topic(s.group.Name), Error: s.failure(),
 			Read: stats.Read, Lag: stats.Lag, Landed: stats.Landed, Rescued: stats.Rescued,
-			Dead: stats.Dead, Tombstones: stats.Tombstones, Files: stats.Files,
+			Filtered: stats.Filtered, Dead: stats.Dead, Tombstones: stats.Tombstones, Late: stats.Late, Files: stats.Files,
 		})
 	}
 	return status

@@ -22,7 +22,15 @@ func printSummary(w io.Writer, status connect.Status, elapsed time.Duration, asJ
 	var rows [][]any
 	outcome := "Done in"
 	for _, source := range status.Sources {
-		rows = append(rows, []any{"source", source.Name, fmt.Sprintf("read %s into topic %s", count(source.Read, "record"), source.Topic)})
+		counts := fmt.Sprintf("read %s into topic %s", count(source.Read, "record"), source.Topic)
+		if out := source.Filtered + source.Dead; out > 0 {
+			counts = fmt.Sprintf("read %s, wrote %s to topic %s, filtered %s, dead %s",
+				grouped(source.Read), grouped(source.Read-out), source.Topic, grouped(source.Filtered), grouped(source.Dead))
+		}
+		rows = append(rows, []any{"source", source.Name, counts})
+		if source.Dead > 0 {
+			rows = append(rows, []any{"", "", "dead letters are in topic " + source.DeadTopic})
+		}
 		if source.Error != "" {
 			outcome = "Failed after"
 		}
@@ -30,8 +38,14 @@ func printSummary(w io.Writer, status connect.Status, elapsed time.Duration, asJ
 	for _, sink := range status.Sinks {
 		counts := fmt.Sprintf("read %s, landed %s, rescued %s, dead %s",
 			grouped(sink.Read), grouped(sink.Landed), grouped(sink.Rescued), grouped(sink.Dead))
+		if sink.Filtered > 0 {
+			counts += ", filtered " + grouped(sink.Filtered)
+		}
 		if sink.Tombstones > 0 {
 			counts += ", tombstones " + grouped(sink.Tombstones)
+		}
+		if sink.Late > 0 {
+			counts += ", late " + grouped(sink.Late)
 		}
 		rows = append(rows, []any{"sink", sink.Name, counts})
 		if sink.Location != "" {

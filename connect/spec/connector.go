@@ -32,6 +32,8 @@ func (b *builder) sinkRole() role {
 	return r
 }
 
+func (r role) keys() []string { return append(namesOf(r.options), transformsKey) }
+
 func (r role) types() []string {
 	names := make([]string, len(r.specs))
 	for i, spec := range r.specs {
@@ -58,10 +60,10 @@ func (b *builder) connector(n *node, r, other role) (own *value, chosen int, opt
 	chosen = b.findType(n, r, other)
 	if chosen >= 0 {
 		s.owner = "this " + r.specs[chosen].Name + " " + r.name
-		s.misspelt = b.checkKeys(n, namesOf(slices.Concat(r.options, r.specs[chosen].Options)), s.owner)
+		s.misspelt = b.checkKeys(n, append(r.keys(), namesOf(r.specs[chosen].Options)...), s.owner)
 	} else if _, typed := n.lookup("type"); !typed {
 		// With no type to go by, a key is wrong only if no type has it.
-		known := namesOf(r.options)
+		known := r.keys()
 		for _, spec := range r.specs {
 			known = append(known, namesOf(spec.Options)...)
 		}

@@ -17,7 +17,8 @@ const maxTasks = 256
 // the file has mistakes, and is then thrown away.
 type builder struct {
 	decoder
-	dir        string
+	// text is the file, and dir its folder.
+	text, dir  string
 	connectors Connectors
 
 	// What the rules that span connectors need to remember.
@@ -36,15 +37,15 @@ func (b *builder) pipeline(root *node) *Pipeline {
 	b.checkPipelineName(own.field("name"))
 
 	p := &Pipeline{Name: own.field("name").string(), Topics: map[string]Topic{}}
-	topics, topicsOK := b.section(root, "topics", mapping)
+	topics, topicsOK := b.section(root, "topics", mapping, "")
 	for _, e := range topics.entries {
 		p.Topics[e.key] = b.topic(e)
 	}
-	sources, sourcesOK := b.section(root, "sources", sequence)
+	sources, sourcesOK := b.section(root, "sources", sequence, "- name: web")
 	for _, n := range sources.items {
 		p.Sources = append(p.Sources, b.source(n))
 	}
-	sinks, sinksOK := b.section(root, "sinks", sequence)
+	sinks, sinksOK := b.section(root, "sinks", sequence, "- name: web")
 	for _, n := range sinks.items {
 		p.Sinks = append(p.Sinks, b.sink(n))
 	}
@@ -55,14 +56,14 @@ func (b *builder) pipeline(root *node) *Pipeline {
 	return p
 }
 
-// section returns a top-level key's node, which is empty if the key is absent or
-// of the wrong kind.
-func (b *builder) section(root *node, key string, want kind) (n *node, ok bool) {
+// section returns a key's node, which is empty if the key is absent or of the
+// wrong kind. example is an entry of a list.
+func (b *builder) section(root *node, key string, want kind, example string) (n *node, ok bool) {
 	switch e, _ := root.lookup(key); {
 	case e.node.kind == null:
 		return e.node, true
 	case e.node.kind == mapping && want == sequence:
-		b.add(e.node.at, `%s: expected a list; start each entry with "- ", as in "- name: web"`, key)
+		b.add(e.node.at, `%s: expected a list; start each entry with "- ", as in %q`, key, example)
 	case b.expect(e.node, want, key):
 		return e.node, true
 	}
@@ -113,6 +114,7 @@ func (b *builder) retentionMillis(v *value) string {
 func (b *builder) source(n *node) Source {
 	own, chosen, options := b.connector(n, b.sourceRole(), b.sinkRole())
 	source := Source{Name: own.field("name").string(), Type: own.field("type").string(), Topic: own.field("topic").string()}
+	source.Transforms = b.transforms(n)
 	b.checkSourceTopic(own.field("topic"), source.Name)
 	if key := own.field("key"); key != nil {
 		source.Key, _ = sdk.ParseFieldPath(key.text) // The decoder has checked it.
@@ -137,6 +139,7 @@ func (b *builder) sink(n *node) Sink {
 		Tasks:      int(b.count(own.field("tasks"), maxTasks)),
 		Start:      b.start(own.field("start")),
 		SkipGaps:   own.field("on_gap").string() == "skip",
+		Transforms: b.transforms(n),
 		FlushEvery: time.Duration(b.positive(flush.field("every"))),
 		FlushSize:  b.positive(flush.field("size")),
 	}

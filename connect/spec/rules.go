@@ -69,7 +69,10 @@ func (b *builder) checkSourceTopic(topic *value, source string) {
 		return
 	}
 	b.checkTopicName(topic)
-	if topic.text == b.pipelineName+"."+source+positionsSuffix {
+	switch topic.text {
+	case b.pipelineName + "." + source + deadSuffix:
+		b.blame(topic, "%s is where this source sends its dead letters; write to another topic", topic.shown())
+	case b.pipelineName + "." + source + positionsSuffix:
 		b.blame(topic, "%s is where this source keeps its positions; write to another topic", topic.shown())
 	}
 }

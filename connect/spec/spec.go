@@ -7,7 +7,7 @@
 // reading early: every other mistake is collected, and all are reported at once.
 //
 // The package reads that one file and the environment. Of Logchute it imports
-// only plugins/sdk and internal.
+// only plugins/sdk, internal and connect/internal/transform.
 package spec
 
 import (
@@ -63,6 +63,8 @@ type Source struct {
 	Type string
 	// Topic receives the records.
 	Topic string
+	// Transforms apply to each record before its key is taken.
+	Transforms Transforms
 	// Key is the field whose value becomes each record's key, or nil.
 	Key sdk.FieldPath
 	// Local is the connector's [sdk.SourceConnector.Local].
@@ -85,6 +87,8 @@ type Sink struct {
 	Start Start
 	// SkipGaps lets it go on when records that it needs are gone.
 	SkipGaps bool
+	// Transforms apply to each record before the connector sees it.
+	Transforms Transforms
 	// FlushEvery is the longest that a record waits for a commit. It is positive.
 	FlushEvery time.Duration
 	// FlushSize is the [sdk.WriteResult.Pending] that brings a commit forward.
@@ -137,6 +141,7 @@ func load(path, dir string, data []byte, connectors Connectors, env environment)
 	}
 	b := builder{
 		decoder:        decoder{report: mistakes, env: env},
+		text:           string(data),
 		dir:            dir,
 		connectors:     connectors,
 		connectorNames: map[string]place{},

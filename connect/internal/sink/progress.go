@@ -14,7 +14,8 @@ type Stats struct {
 	// Read counts the records committed or held by a writer, and Lag the offsets
 	// still to read.
 	Read, Lag int64
-	Dead      int64
+	// Filtered and Dead count only what is committed.
+	Filtered, Dead int64
 }
 
 // progress is what a sink's tasks share: how far they are, and how far they
@@ -59,15 +60,17 @@ func (p *progress) reading(s *session, read, lag int64) {
 	p.open[s] = Stats{Read: read, Lag: lag}
 }
 
-func (p *progress) committed(s *session, result sdk.CommitResult, read, dead int64) {
+func (p *progress) committed(s *session, result sdk.CommitResult, counts counts) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.open[s] = Stats{Lag: p.open[s].Lag}
-	p.totals.Read += read
-	p.totals.Dead += dead
+	p.totals.Read += counts.read
+	p.totals.Filtered += counts.filtered
+	p.totals.Dead += counts.dead
 	p.totals.Landed += result.Landed
 	p.totals.Rescued += result.Rescued
 	p.totals.Tombstones += result.Tombstones
+	p.totals.Late += result.Late
 	p.totals.Files += result.Files
 }
 

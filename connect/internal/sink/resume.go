@@ -63,7 +63,7 @@ func (t *task) open(ctx context.Context, partitions []sdk.Partition, log logclie
 	if err != nil {
 		return nil, err
 	}
-	s := &session{task: t, writer: writer, positions: map[sdk.Partition]sdk.Position{}}
+	s := &session{task: t, writer: writer, feeder: newFeeder(t.cfg.Transforms, t.letters), positions: map[sdk.Partition]sdk.Position{}}
 	if exact, ok := writer.(sdk.ExactlyOnceWriter); ok {
 		s.exact = true
 		err = s.resumeFromDestination(partitions, exact.Resume(), committed)

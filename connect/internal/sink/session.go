@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/logchute/logchute/internal/logclient"
+	"github.com/logchute/logchute/internal/table"
 	"github.com/logchute/logchute/plugins/sdk"
 )
 
@@ -14,22 +15,33 @@ import (
 type session struct {
 	*task
 	writer sdk.Writer
+	feeder *feeder
 	exact  bool
 	// positions is how far each partition has been written, committed or not.
 	positions map[sdk.Partition]sdk.Position
 
 	// What has been written since the last commit.
-	due        time.Time // when it must be committed; zero if there is nothing
-	pending    int64
-	read, dead int64
+	due     time.Time // when it must be committed; zero if there is nothing
+	pending int64
+	counts  counts
+
+	// completed is when the writer was last asked to mark complete periods.
+	completed time.Time
 }
+
+// counts is what a session has read, and how much of that will not land.
+type counts struct{ read, filtered, dead int64 }
+
+// completeInterval is how often a session with nothing to commit asks that, since
+// a partition that has fallen idle may be all that held a period back.
+const completeInterval = 5 * time.Second
 
 // run reads until lease ends, and commits under grace, which outlives it.
 func (s *session) run(lease, grace context.Context) error {
 	if err := s.crossGaps(grace); err != nil {
 		return err
 	}
-	if err := s.recordPositions(grace); err != nil {
+	if err := s.recordProgress(grace); err != nil {
 		return err
 	}
 	reader, err := s.client.Read(s.positions, s.cfg.FetchBytes)
@@ -51,18 +63,21 @@ func (s *session) run(lease, grace context.Context) error {
 			return err
 		}
 		if !s.due.IsZero() && (s.pending >= s.cfg.FlushSize || !time.Now().Before(s.due)) {
-			if err := s.commit(grace); err != nil {
-				return err
-			}
+			err = s.commit(grace)
+		} else if time.Since(s.completed) >= completeInterval {
+			err = s.complete(grace)
+		}
+		if err != nil {
+			return err
 		}
 	}
 	return s.commit(grace)
 }
 
-// poll writes one fetch. It waits no longer than until a commit is due or,
-// when the sink has no goal yet, until it gets one.
+// poll writes one fetch. It waits no longer than until something else is due
+// or, when the sink has no goal yet, until it gets one.
 func (s *session) poll(lease, grace context.Context, reader *logclient.Reader, awaitGoal bool) error {
-	ctx, cancel := context.WithCancel(lease)
+	ctx, cancel := context.WithDeadline(lease, s.completed.Add(completeInterval))
 	defer cancel()
 	if !s.due.IsZero() {
 		defer time.AfterFunc(time.Until(s.due), cancel).Stop()
@@ -75,7 +90,7 @@ func (s *session) poll(lease, grace context.Context, reader *logclient.Reader, a
 		writeErr = s.write(grace, batch)
 		return writeErr
 	})
-	s.progress.reading(s, s.read, reader.Lag())
+	s.progress.reading(s, s.counts.read, reader.Lag())
 	if err != nil && writeErr == nil {
 		// The log may have lost what the writer holds, so this is its only copy.
 		return errors.Join(err, s.commit(grace))
@@ -84,20 +99,18 @@ func (s *session) poll(lease, grace context.Context, reader *logclient.Reader, a
 }
 
 func (s *session) write(ctx context.Context, batch sdk.SinkBatch) error {
-	result, err := s.writer.Write(ctx, batch)
+	result, err := s.feeder.feed(ctx, batch, s.writer.Write)
 	if err != nil {
-		return err
-	}
-	if err := s.letters.send(ctx, batch, result.Rejected); err != nil {
 		return err
 	}
 	if s.due.IsZero() {
 		s.due = time.Now().Add(s.cfg.FlushEvery)
 	}
 	s.positions[batch.Partition] = batch.To
-	s.pending = result.Pending
-	s.read += int64(len(batch.Records))
-	s.dead += int64(len(result.Rejected))
+	s.pending = result.pending
+	s.counts.read += int64(len(batch.Records))
+	s.counts.filtered += result.filtered
+	s.counts.dead += result.dead
 	return nil
 }
 
@@ -109,17 +122,32 @@ func (s *session) commit(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("commit: %w", err)
 	}
-	s.cfg.Log.Debug("committed", "landed", result.Landed, "rescued", result.Rescued, "dead", s.dead, "files", result.Files)
-	s.progress.committed(s, result, s.read, s.dead)
-	s.due, s.pending, s.read, s.dead = time.Time{}, 0, 0, 0
+	s.cfg.Log.Debug("committed", "landed", result.Landed, "rescued", result.Rescued, "filtered", s.counts.filtered, "dead", s.counts.dead, "files", result.Files)
+	s.progress.committed(s, result, s.counts)
+	s.due, s.pending, s.counts = time.Time{}, 0, counts{}
 	s.backoff.Succeeded()
-	return s.recordPositions(ctx)
+	return s.recordProgress(ctx)
 }
 
-// recordPositions tells the group, and whoever waits for the sink, what has
-// landed. An exactly-once sink does not need the group to hear: its offsets
-// serve only the tools that show lag.
-func (s *session) recordPositions(ctx context.Context) error {
+func (s *session) complete(ctx context.Context) error {
+	s.completed = time.Now()
+	completer, ok := s.writer.(table.Completer)
+	if !ok {
+		return nil
+	}
+	return completer.Complete(ctx, func() (map[sdk.Partition]sdk.Position, error) {
+		log, err := s.currentLog(ctx)
+		return log.Latest(), err
+	})
+}
+
+// recordProgress tells the table's readers, the group, and whoever waits for
+// the sink, what has landed. An exactly-once sink does not need the group to
+// hear: its offsets serve only the tools that show lag.
+func (s *session) recordProgress(ctx context.Context) error {
+	if err := s.complete(ctx); err != nil {
+		return err
+	}
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
 	if err := s.member.Commit(ctx, s.positions); err != nil {

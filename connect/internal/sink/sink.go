@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/logchute/logchute/connect/internal/dead"
 	"github.com/logchute/logchute/connect/internal/member"
 	"github.com/logchute/logchute/connect/internal/retry"
 	"github.com/logchute/logchute/connect/spec"
@@ -39,7 +40,7 @@ type Sink struct {
 	client *logclient.Client
 	// start is `start` as it resolved before any source of this process ran.
 	start    map[sdk.Partition]sdk.Position
-	letters  *deadLetters
+	letters  *dead.Letters
 	progress *progress
 }
 
@@ -56,7 +57,7 @@ func New(ctx context.Context, cfg Config) (*Sink, error) {
 	}
 	return &Sink{
 		cfg: cfg, client: client, start: start,
-		letters:  &deadLetters{client: client, topic: DeadTopic(cfg.Group.Name), log: cfg.Log},
+		letters:  dead.NewLetters(client, cfg.Group.Name, cfg.Log),
 		progress: newProgress(),
 	}, nil
 }
@@ -67,7 +68,7 @@ func (s *Sink) Stats() Stats { return s.progress.stats() }
 // Run lands records until ctx ends, and then commits. It returns early only
 // with an error that trying again cannot cure.
 func (s *Sink) Run(ctx context.Context) error {
-	defer s.letters.close()
+	defer s.letters.Close()
 	backoff := s.backoff()
 	return backoff.Do(ctx, func() error { return s.serve(ctx, backoff) })
 }

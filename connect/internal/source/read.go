@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/logchute/logchute/connect/internal/retry"
+	"github.com/logchute/logchute/connect/internal/transform"
 	"github.com/logchute/logchute/internal/units"
 	"github.com/logchute/logchute/plugins/sdk"
 )
@@ -72,7 +73,7 @@ func (s *Source) readSplits(ctx context.Context, shipper *shipper) error {
 // read ships a split's batches. It does not wait for them to be durable: the
 // shipper closes the reader once they are.
 func (s *Source) read(ctx context.Context, shipper *shipper, split sdk.Split) {
-	r := &reading{split: split}
+	r := &reading{split: split, transforms: transform.Chain(s.cfg.Transforms).NewRunner()}
 	r.err = retry.Guard(func() (err error) {
 		r.reader, err = s.cfg.Connector.Open(ctx, sdk.SourceTask{
 			Split: split, Position: shipper.positions.get(split.ID), Once: s.cfg.Once,
@@ -109,8 +110,9 @@ func (s *Source) read(ctx context.Context, shipper *shipper, split sdk.Split) {
 
 // reading is the life of one reader.
 type reading struct {
-	split  sdk.Split
-	reader sdk.Reader // nil if it did not open
+	split      sdk.Split
+	transforms *transform.Runner
+	reader     sdk.Reader // nil if it did not open
 	// err is why reading ended: nil at the split's end, and context.Canceled
 	// when the source stopped first.
 	err error

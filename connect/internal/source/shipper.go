@@ -4,24 +4,18 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"sync"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
-	"github.com/twmb/franz-go/pkg/kgo"
 	"golang.org/x/sync/semaphore"
 
+	"github.com/logchute/logchute/connect/internal/dead"
 	"github.com/logchute/logchute/connect/internal/retry"
 	"github.com/logchute/logchute/internal/logclient"
 	"github.com/logchute/logchute/plugins/sdk"
 )
 
-const (
-	maxShipments = 256
-	// recordWeight is about what a record in flight costs beyond its bytes.
-	recordWeight = 320
-)
+const maxShipments = 256
 
 // shipper takes batches to the log. Readers call ship and go on reading, while
 // settle follows in the same order: it waits for the records to be durable,
@@ -29,13 +23,14 @@ const (
 type shipper struct {
 	cfg       Config
 	producer  *logclient.Producer
+	letters   *dead.Letters
 	positions *positions
 	splits    *splits
 	backoff   *retry.Backoff
 
 	room  *semaphore.Weighted
 	queue chan *shipment
-	slabs sync.Pool // of *[]kgo.Record
+	slabs sync.Pool // of *slab
 	// failed is closed when settle has given up. From then on the shipments that
 	// end a reading collect in unsettled, for abandon.
 	failed    chan struct{}
@@ -50,71 +45,18 @@ type shipment struct {
 	position []byte
 	progress int64
 	weight   int64
-	slab     *[]kgo.Record
+	slab     *slab
 	receipt  *receipt
 }
 
-func newShipper(cfg Config, producer *logclient.Producer, positions *positions, splits *splits, backoff *retry.Backoff) *shipper {
+func newShipper(cfg Config, producer *logclient.Producer, letters *dead.Letters, positions *positions, splits *splits, backoff *retry.Backoff) *shipper {
 	return &shipper{
-		cfg: cfg, producer: producer, positions: positions, splits: splits, backoff: backoff,
+		cfg: cfg, producer: producer, letters: letters, positions: positions, splits: splits, backoff: backoff,
 		room:   semaphore.NewWeighted(cfg.InFlightBytes),
 		queue:  make(chan *shipment, maxShipments),
-		slabs:  sync.Pool{New: func() any { return new([]kgo.Record) }},
+		slabs:  sync.Pool{New: func() any { return new(slab) }},
 		failed: make(chan struct{}),
 	}
-}
-
-// ship produces all of a batch or none of it.
-func (s *shipper) ship(ctx context.Context, r *reading, batch sdk.SourceBatch) error {
-	slab := s.slabs.Get().(*[]kgo.Record)
-	*slab = slices.Grow((*slab)[:0], len(batch.Records))[:len(batch.Records)]
-	records, weight, now := *slab, int64(0), time.Now()
-	for i := range batch.Records {
-		size := s.prepare(&records[i], &batch.Records[i], now)
-		if size > s.producer.MaxRecordBytes {
-			return &sdk.RecordTooLargeError{Where: "one from " + r.split.ID + ", with its key and headers,", Bytes: int64(size)}
-		}
-		if s.producer.Compacted && records[i].Key == nil {
-			return sdk.Permanent(fmt.Errorf("a record from %s has no key, and topic %s is compacted; reading stopped before it. "+
-				"Give every record a key, or set the topic's cleanup.policy to delete", r.split.ID, s.cfg.Topic))
-		}
-		weight += int64(size + recordWeight)
-	}
-	next := &shipment{
-		reading: r, position: batch.Position, progress: batch.Progress,
-		weight: min(weight, s.cfg.InFlightBytes), slab: slab, receipt: newReceipt(len(records)),
-	}
-	if err := s.room.Acquire(ctx, next.weight); err != nil {
-		return err
-	}
-	select {
-	case s.queue <- next:
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-	// A stop must not cut the batch short: its first part would be read again.
-	ctx, delivered := context.WithoutCancel(ctx), next.receipt.delivered
-	for i := range records {
-		s.producer.Produce(ctx, &records[i], delivered)
-	}
-	return nil
-}
-
-// prepare fills in a record for the producer, and returns its size.
-func (s *shipper) prepare(out *kgo.Record, in *sdk.Record, now time.Time) (size int) {
-	*out = kgo.Record{Key: in.Key, Value: in.Value, Timestamp: in.Timestamp}
-	if out.Timestamp.IsZero() {
-		out.Timestamp = now
-	}
-	if s.cfg.Key != nil {
-		out.Key = keyOf(in.Value, s.cfg.Key)
-	}
-	const headerFraming = 10
-	for _, header := range in.Headers {
-		out.Headers = append(out.Headers, kgo.RecordHeader(header))
-		size += len(header.Key) + len(header.Value) + headerFraming
-	}
-	return size + len(out.Key) + len(out.Value)
 }
 
 // end has a reader closed once its batches have settled.
@@ -209,8 +151,9 @@ func (s *shipper) acknowledge(ctx context.Context, round []*shipment) {
 			s.close(shipment.reading)
 			continue
 		}
-		s.splits.advance(shipment.split.ID, len(*shipment.slab), shipment.progress)
-		clear(*shipment.slab)
+		s.splits.advance(shipment.split.ID, &shipment.slab.transformed, shipment.progress)
+		clear(shipment.slab.records)
+		shipment.slab.transformed.Reset()
 		s.slabs.Put(shipment.slab)
 		if i+1 == len(round) || round[i+1].reading != shipment.reading || round[i+1].last {
 			// The position is stored, and the next Ack covers this one.

@@ -13,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/logchute/logchute/connect/internal/dead"
 	"github.com/logchute/logchute/connect/internal/member"
 	"github.com/logchute/logchute/connect/internal/retry"
 	"github.com/logchute/logchute/connect/spec"
@@ -103,10 +104,12 @@ func (s *Source) work(ctx context.Context, partitions []sdk.Partition, backoff *
 		return err
 	}
 	defer producer.Close()
+	letters := dead.NewLetters(s.client, s.cfg.Group.Name, s.cfg.Log)
+	defer letters.Close()
 
 	grace, cancel := retry.Grace(ctx)
 	defer cancel()
-	shipper := newShipper(s.cfg, producer, positions, s.splits, backoff)
+	shipper := newShipper(s.cfg, producer, letters, positions, s.splits, backoff)
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return retry.Unfinished(grace, shipper.settle(grace)) })
 	group.Go(func() error {

@@ -9,13 +9,15 @@ import (
 	"time"
 
 	"github.com/logchute/logchute/connect/internal/retry"
+	"github.com/logchute/logchute/connect/internal/transform"
 	"github.com/logchute/logchute/plugins/sdk"
 )
 
 // Stats counts a source's records in this process.
 type Stats struct {
-	// Read counts the records that are durable in the log.
-	Read int64
+	// Read counts the records that a durable position has passed. All are in the
+	// topic but those that were Filtered, and the Dead letters.
+	Read, Filtered, Dead int64
 	// Progress is how much of Size, the splits' total, they cover.
 	Progress, Size int64
 }
@@ -28,7 +30,7 @@ type splits struct {
 
 	mu     sync.Mutex
 	states map[string]*splitState
-	read   int64
+	totals Stats // but for Progress and Size
 }
 
 type splitState struct {
@@ -81,11 +83,13 @@ func (s *splits) begin(split sdk.Split) bool {
 }
 
 // advance counts a batch that has become durable.
-func (s *splits) advance(id string, records int, progress int64) {
+func (s *splits) advance(id string, batch *transform.Result, progress int64) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	state := s.states[id]
-	s.read += int64(records)
+	s.totals.Read += int64(len(batch.Records)+len(batch.Failed)) + batch.Filtered
+	s.totals.Filtered += batch.Filtered
+	s.totals.Dead += int64(len(batch.Failed))
 	state.progress = progress
 	state.backoff.Succeeded()
 }
@@ -144,7 +148,7 @@ func (s *splits) failures() error {
 func (s *splits) stats() Stats {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	stats := Stats{Read: s.read}
+	stats := s.totals
 	for _, state := range s.states {
 		stats.Progress += min(state.progress, state.size)
 		stats.Size += state.size

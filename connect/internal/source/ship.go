@@ -1,0 +1,103 @@
+package source
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/logchute/logchute/connect/internal/retry"
+	"github.com/logchute/logchute/connect/internal/transform"
+	"github.com/logchute/logchute/plugins/sdk"
+)
+
+// recordWeight is about what a record in flight costs beyond its bytes.
+const recordWeight = 320
+
+// slab is the memory of one batch in flight. It is used again once that is durable.
+type slab struct {
+	transformed transform.Result
+	records     []kgo.Record
+}
+
+// ship produces all of a batch or none of it.
+func (s *shipper) ship(ctx context.Context, r *reading, batch sdk.SourceBatch) error {
+	slab := s.slabs.Get().(*slab)
+	r.transforms.Apply(batch.Records, &slab.transformed)
+	weight, err := s.prepareAll(slab, r.split)
+	if err != nil {
+		return err
+	}
+	next := &shipment{
+		reading: r, position: batch.Position, progress: batch.Progress,
+		weight: min(weight, s.cfg.InFlightBytes), slab: slab, receipt: newReceipt(len(slab.records)),
+	}
+	if err := s.room.Acquire(ctx, next.weight); err != nil {
+		return err
+	}
+	// From here on a stop must not cut the batch short: its first part would be
+	// read again. The dead letters go first, so that they are durable before the
+	// position passes them, and failing to send them repeats no other record.
+	if err := s.sendLetters(ctx, r.split, batch, slab.transformed.Failed); err != nil {
+		s.room.Release(next.weight)
+		return err
+	}
+	records, delivered := slab.records, next.receipt.delivered
+	select {
+	case s.queue <- next:
+	case <-s.failed:
+		return context.Canceled
+	}
+	ctx = context.WithoutCancel(ctx)
+	for i := range records {
+		s.producer.Produce(ctx, &records[i], delivered)
+	}
+	return nil
+}
+
+func (s *shipper) sendLetters(ctx context.Context, split sdk.Split, batch sdk.SourceBatch, failed []sdk.Rejection) error {
+	if len(failed) == 0 {
+		return nil
+	}
+	grace, cancel := retry.Grace(ctx)
+	defer cancel()
+	return s.letters.SendFromSplit(grace, split.ID, batch.Records, failed)
+}
+
+// prepareAll fills in a slab's records, checks that the topic takes them, and
+// returns how much memory the batch holds.
+func (s *shipper) prepareAll(slab *slab, split sdk.Split) (weight int64, err error) {
+	kept, now := slab.transformed.Records, time.Now()
+	slab.records = slices.Grow(slab.records[:0], len(kept))[:len(kept)]
+	for i := range kept {
+		size := s.prepare(&slab.records[i], &kept[i], now)
+		if size > s.producer.MaxRecordBytes {
+			return 0, &sdk.RecordTooLargeError{Where: "one from " + split.ID + ", with its key and headers and after any transforms,", Bytes: int64(size)}
+		}
+		if s.producer.Compacted && slab.records[i].Key == nil {
+			return 0, sdk.Permanent(fmt.Errorf("a record from %s has no key, and topic %s is compacted; reading stopped before it. "+
+				"Give every record a key, or set the topic's cleanup.policy to delete", split.ID, s.cfg.Topic))
+		}
+		weight += int64(size + recordWeight)
+	}
+	return weight + slab.transformed.Unshared, nil
+}
+
+// prepare fills in a record for the producer, and returns its size.
+func (s *shipper) prepare(out *kgo.Record, in *sdk.Record, now time.Time) (size int) {
+	*out = kgo.Record{Key: in.Key, Value: in.Value, Timestamp: in.Timestamp}
+	if out.Timestamp.IsZero() {
+		out.Timestamp = now
+	}
+	if s.cfg.Key != nil {
+		out.Key = keyOf(in.Value, s.cfg.Key)
+	}
+	const headerFraming = 10
+	for _, header := range in.Headers {
+		out.Headers = append(out.Headers, kgo.RecordHeader(header))
+		size += len(header.Key) + len(header.Value) + headerFraming
+	}
+	return size + len(out.Key) + len(out.Value)
+}
