@@ -33,7 +33,7 @@ func small(location string, partitions ...table.Column) table.Description {
 func everyType(format string) table.Description {
 	d := table.Description{
 		Location: "/lake/clicks", Format: format,
-		Partitions: []table.Column{column("dt", "date"), column("hour", "int32"), column("zip", "string")},
+		Partitions: []table.Column{column("dt", "date"), column("hour", "int32"), column("zip", "string"), column("shard-id", "int64")},
 	}
 	for kind := range strings.FieldsSeq("boolean int32 int64 double string timestamp date binary json") {
 		d.Columns = append(d.Columns, column("a_"+kind, kind))
@@ -75,11 +75,11 @@ func TestScriptsMatchTestdata(t *testing.T) {
 
 func TestEachEngineSpellsTheLocationItsOwnWay(t *testing.T) {
 	for _, test := range []struct{ location, hadoop, duckDB string }{
-		{"/lake/t", `'file:///lake/t'`, `'/lake/t/k=*/*.parquet'`},
-		{"hdfs://nn:8020/lake/t", `'hdfs://nn:8020/lake/t'`, `'hdfs://nn:8020/lake/t/k=*/*.parquet'`},
-		{"s3://bucket/t", `'s3a://bucket/t'`, `'s3://bucket/t/k=*/*.parquet'`},
-		{"s3://bucket/", `'s3a://bucket/'`, `'s3://bucket/k=*/*.parquet'`},
-		{"/it's; ${a} [b]*?", `'file:///it\'s\073 \044{a} [b]*?'`, `'/it''s; ${a} [[]b][*][?]/k=*/*.parquet'`},
+		{"/lake/t", `'file:///lake/t'`, `'/lake/t/k=*/[!._]*.parquet'`},
+		{"hdfs://nn:8020/lake/t", `'hdfs://nn:8020/lake/t'`, `'hdfs://nn:8020/lake/t/k=*/[!._]*.parquet'`},
+		{"s3://bucket/t", `'s3a://bucket/t'`, `'s3://bucket/t/k=*/[!._]*.parquet'`},
+		{"s3://bucket/", `'s3a://bucket/'`, `'s3://bucket/k=*/[!._]*.parquet'`},
+		{"/it's; ${a} [b]*?", `'file:///it\'s\073 \044{a} [b]*?'`, `'/it''s; ${a} [[]b][*][?]/k=*/[!._]*.parquet'`},
 	} {
 		for engine, want := range map[ddl.Engine]string{ddl.Hive: test.hadoop, ddl.Spark: test.hadoop, ddl.DuckDB: test.duckDB} {
 			if got := script(t, engine, small(test.location, column("k", "string"))); !strings.Contains(got, want) {

@@ -95,16 +95,15 @@ func (s *script) duckDBField(c table.Column) (read table.Column, selected string
 }
 
 // glob spells out each level of folders, because ** would look in _logchute too.
+// It passes over the files that Hadoop does, such as the .crc beside each copy.
 func glob(d table.Description) string {
 	literal := strings.NewReplacer("*", "[*]", "?", "[?]", "[", "[[]").Replace
-	pattern := literal(strings.TrimSuffix(d.Location, "/"))
-	for _, partition := range d.Partitions {
-		pattern += "/" + literal(partition.Name) + "=*"
-	}
+	folders := each(d.Partitions, func(c table.Column) string { return "/" + literal(c.Name) + "=*" })
+	files := "/[!._]*.parquet"
 	if d.Format == jsonLines {
-		return pattern + "/*.jsonl*"
+		files = "/[!._]*.jsonl*"
 	}
-	return pattern + "/*.parquet"
+	return literal(strings.TrimSuffix(d.Location, "/")) + strings.Join(folders, "") + files
 }
 
 func checkDuckDBLocation(d table.Description) error {

@@ -3,6 +3,7 @@ package ddl
 import (
 	"crypto/sha256"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/logchute/logchute/internal/table"
@@ -70,15 +71,23 @@ func (s *script) externalTable(d table.Description, definition string) string {
 }
 
 func (s *script) hadoopView(d table.Description, columns []string, from string) {
-	partitions := each(d.Partitions, func(c table.Column) string {
-		if c.Kind != "string" {
-			return backquote(c.Name)
-		}
-		// Hive would show the name of the folder of nulls. Spark would hand a filter
-		// on the bare column to the metastore, which cannot parse every name.
-		return fmt.Sprintf("NULLIF(%s, '%s') AS %[1]s", backquote(c.Name), defaultPartition)
-	})
-	s.add("CREATE OR REPLACE VIEW %s AS SELECT\n%s\nFROM %s", backquote(s.view), lines("  ", append(columns, partitions...)), from)
+	selected := slices.Concat(columns, each(d.Partitions, selectPartition))
+	s.add("CREATE OR REPLACE VIEW %s AS SELECT\n%s\nFROM %s", backquote(s.view), lines("  ", selected), from)
+}
+
+// selectPartition wraps the columns that fields name. Spark hands a filter on a
+// bare string or integer to the metastore, which cannot parse every name, and
+// applies any other to the list of partitions itself.
+func selectPartition(c table.Column) string {
+	switch name := backquote(c.Name); c.Kind {
+	case "string":
+		// Hive would show the name of the folder of nulls.
+		return fmt.Sprintf("NULLIF(%s, '%s') AS %[1]s", name, defaultPartition)
+	case "int64":
+		return fmt.Sprintf("GREATEST(%s, %[1]s) AS %[1]s", name)
+	default:
+		return name
+	}
 }
 
 // columnsFor returns the columns that an engine can have. It cannot do without a

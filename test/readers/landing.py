@@ -7,10 +7,11 @@ from collections.abc import Iterable
 from pathlib import Path
 
 BINARY = Path(os.environ.get("LOGCHUTE_BIN") or Path(__file__).parents[2] / "bin" / "logchute").resolve()
+VIEW = "readers_lake"
 
 
 class Pipeline:
-    """A file source and a parquet sink, with everything they touch under one folder."""
+    """A file source and a table sink. Unless told otherwise, all that they touch is under one folder."""
 
     def __init__(self, folder: Path, **sink: object) -> None:
         self.table = folder / "table"
@@ -30,7 +31,15 @@ class Pipeline:
     def land_lines(self, lines: Iterable[str]) -> None:
         with self._input.open("a", encoding="utf-8") as out:
             out.writelines(line + "\n" for line in lines)
-        command = [str(BINARY), "run", str(self._file), "--once"]
+        self._logchute("run", "--once")
+
+    def ddl(self, engine: str) -> str:
+        """Returns the script that defines VIEW."""
+        return self._logchute("schema", "--sink", "lake", "--ddl", engine)
+
+    def _logchute(self, verb: str, *flags: str) -> str:
+        command = [str(BINARY), verb, str(self._file), *flags]
         run = subprocess.run(command, capture_output=True, text=True, timeout=300, check=False)
         if run.returncode != 0:
             raise RuntimeError(f"logchute exited with {run.returncode}:\n{run.stderr}")
+        return run.stdout

@@ -10,6 +10,7 @@ from typing import Any, Protocol
 import duckdb
 import pyarrow as pa
 import pyarrow.dataset as ds
+from landing import VIEW
 
 Row = dict[str, Any]
 
@@ -39,10 +40,14 @@ class Reader(Protocol):
         """Returns the sorted ids of the rows that match. The reader is free to use statistics."""
 
 
+def _connect() -> duckdb.DuckDBPyConnection:
+    return duckdb.connect(config={"autoinstall_known_extensions": False, "autoload_known_extensions": False})
+
+
 class DuckDB:
     def __init__(self, table: Path, *, file_by_file: bool = False) -> None:
         """Reading file by file avoids a fault in DuckDB 2.0.1, which docs/columns.md describes."""
-        self.db = duckdb.connect(config={"autoinstall_known_extensions": False, "autoload_known_extensions": False})
+        self.db = _connect()
         paths = sorted(table.rglob("*.parquet")) if file_by_file else [table / "**" / "*.parquet"]
         scans = [f"FROM read_parquet('{path}', union_by_name = true, hive_partitioning = true)" for path in paths]
         self.db.execute("CREATE VIEW landed AS " + " UNION ALL BY NAME ".join(scans))
@@ -50,13 +55,24 @@ class DuckDB:
     def rows(self) -> list[Row]:
         result = self.db.execute("FROM landed")
         names = [column[0] for column in result.description]
-        return _tidy(dict(zip(names, values, strict=True)) for values in result.fetchall())
+        return tidy(dict(zip(names, values, strict=True)) for values in result.fetchall())
 
     def ids(self, where: Filter) -> list[int]:
         column = ".".join(f'"{name}"' for name in where.column.split("."))
         test, values = (IS_NULL, []) if where.test == IS_NULL else (f"{where.test} ?", [where.value])
         found = self.db.execute(f"SELECT id FROM landed WHERE {column} {test}", values).fetchall()
         return sorted(row[0] for row in found)
+
+
+class DuckDBView(DuckDB):
+    """Reads through the DDL of `logchute schema`."""
+
+    def __init__(self) -> None:
+        self.db = _connect()
+
+    def run(self, script: str) -> None:
+        self.db.execute(script)
+        self.db.execute(f"CREATE OR REPLACE VIEW landed AS FROM {VIEW}")
 
 
 class PyArrow:
@@ -72,7 +88,7 @@ class PyArrow:
         )
 
     def rows(self) -> list[Row]:
-        return _tidy(self.dataset.to_table().to_pylist(maps_as_pydicts="strict"))
+        return tidy(self.dataset.to_table().to_pylist(maps_as_pydicts="strict"))
 
     def ids(self, where: Filter) -> list[int]:
         column = ds.field(*where.column.split("."))
@@ -80,7 +96,7 @@ class PyArrow:
         return sorted(self.dataset.to_table(columns=["id"], filter=test)["id"].to_pylist())
 
 
-def _tidy(rows: Iterable[Row]) -> list[Row]:
+def tidy(rows: Iterable[Row]) -> list[Row]:
     tidied = [without_nulls(row) for row in rows]
     for row in tidied:
         if "_rescued" in row:
@@ -101,15 +117,21 @@ def both(table: Path) -> list[Reader]:
     return [DuckDB(table), PyArrow(table)]
 
 
-def check_filters(readers: Sequence[Reader], rows: Sequence[Row], columns: Iterable[str]) -> None:
-    """Compares each reader's answers with rows, around the least, middle and greatest value of each column."""
+def check_filters(
+    readers: Sequence[Reader], rows: Sequence[Row], columns: Iterable[str], *, brief: bool = False
+) -> None:
+    """Compares each reader's answers with rows, around the least, middle and greatest value of each column.
+
+    A brief check, for slow readers, asks only for nulls and for the middle value.
+    """
     for column in columns:
         found: list[Any] = list(rows)
         for name in column.split("."):
             found = [None if parent is None else parent.get(name) for parent in found]
         values = sorted({value for value in found if not isinstance(value, dict | list | None)})
-        probes = {*values[:1], *values[len(values) // 2 :][:1], *values[-1:]}
-        for where in [Filter(column, IS_NULL), *(Filter(column, t, probe) for t in COMPARISONS for probe in probes)]:
+        middle = values[len(values) // 2 :][:1]
+        tests, probes = (["="], {*middle}) if brief else ([*COMPARISONS], {*values[:1], *middle, *values[-1:]})
+        for where in [Filter(column, IS_NULL), *(Filter(column, t, probe) for t in tests for probe in probes)]:
             want = [row["id"] for row, value in zip(rows, found, strict=True) if where.holds(value)]
             for reader in readers:
                 if (got := reader.ids(where)) != want:

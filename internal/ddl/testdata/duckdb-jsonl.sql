@@ -18,9 +18,10 @@ CREATE OR REPLACE VIEW "web_clicks_lake" AS SELECT
   "it's ""a"" `b`",
   "dt",
   "hour",
-  "zip"
+  "zip",
+  "shard-id"
 FROM read_json(
-  '/lake/clicks/dt=*/hour=*/zip=*/*.jsonl*',
+  '/lake/clicks/dt=*/hour=*/zip=*/shard-id=*/[!._]*.jsonl*',
   format = 'newline_delimited',
   ignore_errors = true,
   columns = {
@@ -40,5 +41,5 @@ FROM read_json(
     'it''s "a" `b`': 'VARCHAR'
   },
   hive_partitioning = true,
-  hive_types = {'dt': 'DATE', 'hour': 'INTEGER', 'zip': 'VARCHAR'}
+  hive_types = {'dt': 'DATE', 'hour': 'INTEGER', 'zip': 'VARCHAR', 'shard-id': 'BIGINT'}
 );

@@ -17,9 +17,10 @@ CREATE OR REPLACE VIEW "web_clicks_lake" AS SELECT
   "it's ""a"" `b`",
   "dt",
   "hour",
-  "zip"
+  "zip",
+  "shard-id"
 FROM read_parquet(
-  '/lake/clicks/dt=*/hour=*/zip=*/*.parquet',
+  '/lake/clicks/dt=*/hour=*/zip=*/shard-id=*/[!._]*.parquet',
   schema = MAP {
     'a_boolean': {name: 'a_boolean', type: 'BOOLEAN', default_value: NULL},
     'a_int32': {name: 'a_int32', type: 'INTEGER', default_value: NULL},
@@ -37,5 +38,5 @@ FROM read_parquet(
     'it''s "a" `b`': {name: 'it''s "a" `b`', type: 'VARCHAR', default_value: NULL}
   },
   hive_partitioning = true,
-  hive_types = {'dt': 'DATE', 'hour': 'INTEGER', 'zip': 'VARCHAR'}
+  hive_types = {'dt': 'DATE', 'hour': 'INTEGER', 'zip': 'VARCHAR', 'shard-id': 'BIGINT'}
 );

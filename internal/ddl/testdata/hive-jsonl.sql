@@ -2,14 +2,14 @@
 -- Timestamps, structs, lists and maps are text, which get_json_object can look into.
 -- Files that end in .zst need the native Hadoop library, built with zstd.
 
-CREATE EXTERNAL TABLE IF NOT EXISTS `web_clicks_lake_383774a5` (
+CREATE EXTERNAL TABLE IF NOT EXISTS `web_clicks_lake_04927641` (
   `_line` STRING
 )
-PARTITIONED BY (`dt` DATE, `hour` INT, `zip` STRING)
+PARTITIONED BY (`dt` DATE, `hour` INT, `zip` STRING, `shard-id` BIGINT)
 STORED AS TEXTFILE
 LOCATION 'file:///lake/clicks';
 
-MSCK REPAIR TABLE `web_clicks_lake_383774a5` SYNC PARTITIONS;
+MSCK REPAIR TABLE `web_clicks_lake_04927641` SYNC PARTITIONS;
 
 CREATE OR REPLACE VIEW `web_clicks_lake` AS SELECT
   CASE `_0` WHEN 'true' THEN true WHEN 'false' THEN false END AS `a_boolean`,
@@ -28,7 +28,8 @@ CREATE OR REPLACE VIEW `web_clicks_lake` AS SELECT
   `_13` AS `it's "a" ``b```,
   `dt`,
   `hour`,
-  NULLIF(`zip`, '__HIVE_DEFAULT_PARTITION__') AS `zip`
-FROM `web_clicks_lake_383774a5`
+  NULLIF(`zip`, '__HIVE_DEFAULT_PARTITION__') AS `zip`,
+  GREATEST(`shard-id`, `shard-id`) AS `shard-id`
+FROM `web_clicks_lake_04927641`
 LATERAL VIEW json_tuple(`_line`, 'a_boolean', 'a_int32', 'a_int64', 'a_double', 'a_string', 'a_timestamp', 'a_date', 'a_binary', 'a_json', 'price', 'user', 'items', 'labels', 'it\'s "a" `b`') fields
   AS `_0`, `_1`, `_2`, `_3`, `_4`, `_5`, `_6`, `_7`, `_8`, `_9`, `_10`, `_11`, `_12`, `_13`;

@@ -1,7 +1,7 @@
 -- Hive: query the view web_clicks_lake. Run this again for new columns and partitions.
 -- Left out: user.first seen, as a struct member in Hive has only ASCII letters, digits and underscores.
 
-CREATE EXTERNAL TABLE IF NOT EXISTS `web_clicks_lake_be28b538` (
+CREATE EXTERNAL TABLE IF NOT EXISTS `web_clicks_lake_96db018c` (
   `a_boolean` BOOLEAN,
   `a_int32` INT,
   `a_int64` BIGINT,
@@ -17,11 +17,11 @@ CREATE EXTERNAL TABLE IF NOT EXISTS `web_clicks_lake_be28b538` (
   `labels` MAP<STRING, BINARY>,
   `it's "a" ``b``` STRING
 )
-PARTITIONED BY (`dt` DATE, `hour` INT, `zip` STRING)
+PARTITIONED BY (`dt` DATE, `hour` INT, `zip` STRING, `shard-id` BIGINT)
 STORED AS PARQUET
 LOCATION 'file:///lake/clicks';
 
-MSCK REPAIR TABLE `web_clicks_lake_be28b538` SYNC PARTITIONS;
+MSCK REPAIR TABLE `web_clicks_lake_96db018c` SYNC PARTITIONS;
 
 CREATE OR REPLACE VIEW `web_clicks_lake` AS SELECT
   `a_boolean`,
@@ -40,5 +40,6 @@ CREATE OR REPLACE VIEW `web_clicks_lake` AS SELECT
   `it's "a" ``b```,
   `dt`,
   `hour`,
-  NULLIF(`zip`, '__HIVE_DEFAULT_PARTITION__') AS `zip`
-FROM `web_clicks_lake_be28b538`;
+  NULLIF(`zip`, '__HIVE_DEFAULT_PARTITION__') AS `zip`,
+  GREATEST(`shard-id`, `shard-id`) AS `shard-id`
+FROM `web_clicks_lake_96db018c`;

@@ -1,6 +1,6 @@
 -- Spark SQL: query the view web_clicks_lake. Run this again for new columns and partitions.
 
-CREATE EXTERNAL TABLE IF NOT EXISTS `web_clicks_lake_e8fa4280` (
+CREATE EXTERNAL TABLE IF NOT EXISTS `web_clicks_lake_a8388629` (
   `a_boolean` BOOLEAN,
   `a_int32` INT,
   `a_int64` BIGINT,
@@ -17,15 +17,16 @@ CREATE EXTERNAL TABLE IF NOT EXISTS `web_clicks_lake_e8fa4280` (
   `it's "a" ``b``` STRING,
   `dt` DATE,
   `hour` INT,
-  `zip` STRING
+  `zip` STRING,
+  `shard-id` BIGINT
 )
 USING parquet
-PARTITIONED BY (`dt`, `hour`, `zip`)
+PARTITIONED BY (`dt`, `hour`, `zip`, `shard-id`)
 LOCATION 'file:///lake/clicks';
 
-MSCK REPAIR TABLE `web_clicks_lake_e8fa4280` SYNC PARTITIONS;
+MSCK REPAIR TABLE `web_clicks_lake_a8388629` SYNC PARTITIONS;
 
-REFRESH TABLE `web_clicks_lake_e8fa4280`;
+REFRESH TABLE `web_clicks_lake_a8388629`;
 
 CREATE OR REPLACE VIEW `web_clicks_lake` AS SELECT
   `a_boolean`,
@@ -44,5 +45,6 @@ CREATE OR REPLACE VIEW `web_clicks_lake` AS SELECT
   `it's "a" ``b```,
   `dt`,
   `hour`,
-  NULLIF(`zip`, '__HIVE_DEFAULT_PARTITION__') AS `zip`
-FROM `web_clicks_lake_e8fa4280`;
+  NULLIF(`zip`, '__HIVE_DEFAULT_PARTITION__') AS `zip`,
+  GREATEST(`shard-id`, `shard-id`) AS `shard-id`
+FROM `web_clicks_lake_a8388629`;
