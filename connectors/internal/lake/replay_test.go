@@ -385,3 +385,19 @@ func TestAChangeOfTypeDropsNoCommitThatTheLogHasLost(t *testing.T) {
 	f.wantVersions("1111")
 	f.wantEachOnce(1, 4)
 }
+
+func TestAReplayFinishesAKilledOneThatKeptNoRows(t *testing.T) {
+	noRow := func(int) string { return "not JSON" }
+	for want, value := range map[int]func(int) string{2: version("2"), 0: noRow} {
+		f := newFaultFixture(t)
+		f.landCommits(1, 2, version("1"))
+		if f.replay(f.sink(dieAt("Remove", "")), f.replayOf(0, -1), noRow) == nil {
+			t.Fatal("the replay did not die")
+		}
+		must(t, f.replay(f.sink(nil), f.replayOf(0, -1), value))
+		if rows := f.rows("_offset", "v"); len(rows) != want {
+			t.Fatalf("the table holds %v; want %d rows", rows, want)
+		}
+		f.wantProblems()
+	}
+}

@@ -68,6 +68,11 @@ func (e *entry) completes() []string {
 	return e.Commit.Complete
 }
 
+// followsAll reports whether every earlier entry must be finished first. A file
+// must be published before it is deleted, or its period marked. And even a replace
+// that deletes nothing may stand in for one that has yet to.
+func (e *entry) followsAll() bool { return e.Replace != nil || len(e.completes()) > 0 }
+
 // claim starts a writer, and ends every writer that has one of its partitions.
 type claim struct {
 	// Owner is set by the first claim, and by one that adopts the table.

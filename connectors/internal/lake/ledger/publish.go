@@ -14,7 +14,7 @@ import (
 // unfinished returns entry n if it has work in the table that may not be done.
 // Only finished entries are folded, so one that is below the floor has none.
 func (v *view) unfinished(n Number) *tailEntry {
-	if e := v.entry(n); e != nil && !e.done && len(e.files())+len(e.removes())+len(e.completes()) > 0 {
+	if e := v.entry(n); e != nil && !e.done && (len(e.files()) > 0 || e.followsAll()) {
 		return e
 	}
 	return nil
@@ -28,8 +28,7 @@ func (v *view) finish(ctx context.Context, n Number) error {
 		return nil
 	}
 	e := found.entry // The tail may move under the calls below.
-	// A file must be published before it is deleted, or its period marked.
-	if len(e.removes())+len(e.completes()) > 0 {
+	if e.followsAll() {
 		for earlier := v.floor + 1; earlier < n; earlier++ {
 			if err := v.finish(ctx, earlier); err != nil {
 				return err
