@@ -140,6 +140,10 @@ func (r *replay) commit(ctx context.Context) error {
 		return fmt.Errorf("the replay has %d steps left", len(r.commits)-len(r.staged))
 	}
 	// A long replay leaves time for files to be merged, and for the log to change.
+	// A survey faults no commit newer than the catalogue, so that is refreshed first.
+	if err := r.slot.Check(ctx); err != nil {
+		return err
+	}
 	survey, err := r.catalogue.Survey(ctx)
 	if err == nil {
 		err = r.slot.Check(ctx)

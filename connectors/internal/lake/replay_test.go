@@ -401,3 +401,19 @@ func TestAReplayFinishesAKilledOneThatKeptNoRows(t *testing.T) {
 		f.wantProblems()
 	}
 }
+
+func TestAChangeOfTypeDropsNoCommitWhoseFilesWereMerged(t *testing.T) {
+	f := newFaultFixture(t)
+	f.landCommits(1, 2, version("1"))
+	live := f.open(0)
+	f.options = strings.Replace(f.options, "{", `{"columns": {"v": "string"}, `, 1)
+	r, err := f.stageReplay(f.sink(nil), f.replayOf(0, -1), version(`"2"`))
+	must(t, err)
+	f.write(live, batchOf(0, 2, valuesAt(2, 4, version("1"))...))
+	f.commit(live)
+	gone := slices.Max(slices.Collect(maps.Keys(f.files())))
+	must(t, f.table.Remove(gone))
+	if err := f.commitReplay(r); err == nil || !strings.Contains(err.Error(), gone) {
+		t.Fatalf("got %v; want an error that names %s", err, gone)
+	}
+}
