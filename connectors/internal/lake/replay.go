@@ -162,8 +162,17 @@ func (r *replay) commit(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		replacement.MayDrop = func(span ledger.Range) error {
-			span.To.Offset = 0 // It may be newer than the bounds, so only its start is checked.
+		replacement.MayDrop = func(span ledger.Range) (err error) {
+			if span.Gap != "" {
+				return fmt.Errorf("the sink skipped a gap during the replay, so what it has landed since cannot be landed again: %s", span.Gap)
+			}
+			if log.holds(span) == nil {
+				return nil
+			}
+			// The commit may be newer than the bounds.
+			if log, err = r.readBounds(); err != nil {
+				return err
+			}
 			return log.holds(span)
 		}
 	}

@@ -417,3 +417,27 @@ func TestAChangeOfTypeDropsNoCommitWhoseFilesWereMerged(t *testing.T) {
 		t.Fatalf("got %v; want an error that names %s", err, gone)
 	}
 }
+
+func TestAChangeOfTypeDropsNoCommitThatTheLogHasTruncated(t *testing.T) {
+	for _, skipped := range []bool{false, true} {
+		f := newFaultFixture(t)
+		f.landCommits(1, 2, version("1"))
+		live := f.open(0)
+		f.options = strings.Replace(f.options, "{", `{"columns": {"v": "string"}, `, 1)
+		request, end := f.replayOf(0, -1), at(2)
+		request.Bounds = func() (earliest, latest map[sdk.Partition]sdk.Position, err error) { return logHolding(at(0), end)() }
+		r, err := f.stageReplay(f.sink(nil), request, version(`"2"`))
+		must(t, err)
+		f.write(live, batchOf(0, 2, valuesAt(2, 6, version("1"))...))
+		f.commit(live)
+		if end = at(3); skipped {
+			f.write(live, sdk.SinkBatch{Partition: partitionOf(0), From: at(6), To: at(3), Gap: "truncated"})
+			f.commit(live)
+			end = at(9) // Other records have the offsets by now.
+		}
+		if err := f.commitReplay(r); err == nil || !strings.Contains(err.Error(), "truncated") {
+			t.Fatalf("got %v; want a refusal", err)
+		}
+		f.wantVersions("111111")
+	}
+}
