@@ -123,6 +123,10 @@ func (r *replay) reread(landed ledger.Range) (ledger.Range, error) {
 	case span.Records() < landed.Records() && !r.request.AllowFewer:
 		return landed, sdk.Permanent(fmt.Errorf("%s held %d records when they landed, and the log now has %d, as after compaction; "+
 			"add --allow-fewer to give up the rest", where, landed.Records(), span.Records()))
+	case span.To.Epoch != sdk.NoEpoch && span.To.Epoch < landed.To.Epoch && !r.request.AllowFewer:
+		// Compaction, too, can leave a range ending in an earlier epoch.
+		return landed, sdk.Permanent(fmt.Errorf("%s are not the records that landed: they end in leader epoch %d, not %d, as when the log is an older copy; "+
+			"add --allow-fewer to replace the table's rows with them", where, span.To.Epoch, landed.To.Epoch))
 	}
 	span.From, span.To = landed.From, landed.To
 	return *span, nil

@@ -441,3 +441,14 @@ func TestAChangeOfTypeDropsNoCommitThatTheLogHasTruncated(t *testing.T) {
 		f.wantVersions("111111")
 	}
 }
+
+func TestRecordsOfAnotherLeaderEpochAreNotReplayed(t *testing.T) {
+	f := newFaultFixture(t)
+	w := f.open(0)
+	batch := batchOf(0, 0, valuesAt(0, 2, version("1"))...)
+	batch.To.Epoch = 3
+	f.write(w, batch)
+	f.commit(w)
+	// The log is an older copy, whose records at these offsets are of epoch 0.
+	f.wantRefusal(f.replayOf(0, -1), version("2"), "not the records that landed")
+}
