@@ -131,3 +131,34 @@ func TestAPeriodIsMarkedOnlyOnceEveryWritersFilesAreInIt(t *testing.T) {
 		wantHours(t, "after the next start", f.markedHours(), "08")
 	})
 }
+
+func TestAChangeOfTypeTakesBackTheMarksOfWhatItDrops(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := newHourlyFixture(t)
+		events := eventsAt("07:00", "08:15", "08:30", "09:00", "10:30")
+		for i := range events {
+			events[i] = strings.Replace(events[i], "{", `{"v": 1, `, 1)
+		}
+		live := f.open(0)
+		f.write(live, batchOf(0, 0, events[:2]...))
+		f.commit(live)
+		wantHours(t, "before the replay", f.complete(live, 2), "07")
+
+		f.options = strings.Replace(f.options, "{", `{"columns": {"v": "double"}, `, 1)
+		r, err := f.stageReplay(f.sink(nil), f.replayOf(0, -1), func(offset int) string { return events[offset] })
+		must(t, err)
+		f.write(live, batchOf(0, 2, events[2:]...))
+		f.commit(live)
+		wantHours(t, "during it", f.complete(live, 5), "07 08 09")
+		must(t, f.commitReplay(r))
+		live = f.open(0)
+		wantHours(t, "with their rows dropped", f.complete(live, 5), "07")
+
+		f.write(live, batchOf(0, 2, events[2:]...))
+		if result := f.commit(live); result.Late != 0 {
+			t.Fatalf("%d of the rows that landed again count as late", result.Late)
+		}
+		wantHours(t, "with them landed again", f.complete(live, 5), "07 08 09")
+		f.wantProblems()
+	})
+}

@@ -135,9 +135,18 @@ type replace struct {
 	Retype column.Schema          `json:"retype,omitempty"`
 	Drops  []Number               `json:"drops,omitempty"`
 	Rewind map[Partition]Position `json:"rewind,omitempty"`
+	// Reopen is set if periods that were marked during the replay lose rows.
+	Reopen *reopen `json:"reopen,omitempty"`
 	// Schema and PartitionTypes are as in a commit.
 	Schema         column.Schema       `json:"schema,omitempty"`
 	PartitionTypes map[string][]string `json:"partition_types,omitempty"`
+}
+
+// reopen takes back the marks of periods, which are among the replace's Removes.
+type reopen struct {
+	Periods []string `json:"periods"`
+	// Complete is the latest period that was marked before the replay.
+	Complete string `json:"complete,omitempty"`
 }
 
 // Rewritten is a commit as it landed again: the same offsets, with new counts

@@ -50,9 +50,12 @@ func (l Layout) period(path string) string {
 
 func (p *periods) apply(e entry, layout Layout) {
 	for _, file := range e.files() {
-		period := layout.period(file.Path)
-		if i, found := slices.BinarySearch(p.Open, period); period != "" && !found {
-			p.Open = slices.Insert(p.Open, i, period)
+		p.open(layout.period(file.Path))
+	}
+	if e.Replace != nil && e.Replace.Reopen != nil {
+		p.Complete = e.Replace.Reopen.Complete
+		for _, period := range e.Replace.Reopen.Periods {
+			p.open(period)
 		}
 	}
 	if marked := e.completes(); len(marked) > 0 {
@@ -74,6 +77,26 @@ func (p *periods) apply(e entry, layout Layout) {
 			p.Clocks[r.Partition] = clock{EventTime: max(p.Clocks[r.Partition].EventTime, r.EventTime), At: e.Time}
 		}
 	}
+}
+
+func (p *periods) open(period string) {
+	if i, found := slices.BinarySearch(p.Open, period); period != "" && !found {
+		p.Open = slices.Insert(p.Open, i, period)
+	}
+}
+
+// markedSince returns the periods of commits' files that are later than complete,
+// and marked.
+func (s *state) markedSince(complete string, commits []Landed) []string {
+	marked := map[string]bool{}
+	for _, commit := range commits {
+		for _, file := range commit.Files {
+			if period := s.Layout.period(file.Path); period > complete && period <= s.Periods.Complete {
+				marked[period] = true
+			}
+		}
+	}
+	return slices.Sorted(maps.Keys(marked))
 }
 
 func (p *periods) latest() (eventTime int64) {

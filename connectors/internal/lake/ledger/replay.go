@@ -27,6 +27,8 @@ type Replay struct {
 	id Number
 	// planned is the last entry that the replay's plan took into account.
 	planned Number
+	// complete is the latest period that was marked by then.
+	complete string
 }
 
 // ClaimReplay takes the replay slot, for a plan made from the catalogue as it
@@ -35,7 +37,7 @@ type Replay struct {
 // that the catalogue was read from.
 func (c *Catalogue) ClaimReplay(ctx context.Context, s store.Store) (*Replay, error) {
 	c.store = s
-	r := &Replay{Catalogue: c, planned: c.Head()}
+	r := &Replay{Catalogue: c, planned: c.Head(), complete: c.state.Periods.Complete}
 	owner := c.state.Owner
 	e, err := c.append(ctx, func() (entry, error) {
 		if c.state.Replaced > r.planned || c.state.Owner != owner {
@@ -145,6 +147,10 @@ func (r *Replay) describe(staged Replacement) (*replace, error) {
 				swap.Rewind[span.Partition] = span.From
 			}
 		}
+	}
+	if marked := r.state.markedSince(r.complete, r.Commits[since:]); len(marked) > 0 {
+		swap.Reopen = &reopen{Periods: marked, Complete: r.complete}
+		swap.Removes = append(successMarks(marked), swap.Removes...)
 	}
 	return swap, nil
 }
