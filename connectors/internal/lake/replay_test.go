@@ -452,3 +452,22 @@ func TestRecordsOfAnotherLeaderEpochAreNotReplayed(t *testing.T) {
 	// The log is an older copy, whose records at these offsets are of epoch 0.
 	f.wantRefusal(f.replayOf(0, -1), version("2"), "not the records that landed")
 }
+
+func TestAReplaceThatLostAFileIsNotToBeMarkedDoneByHand(t *testing.T) {
+	f := newFaultFixture(t)
+	f.landCommits(1, 2, version("1"))
+	if f.replay(f.sink(dieAt("Publish", "k=b")), f.replayOf(0, -1), version("2")) == nil {
+		t.Fatal("the replay did not die")
+	}
+	s, err := f.table.Open(t.Context())
+	must(t, err)
+	must(t, s.Discard(t.Context(), []store.Handle{f.staged()[0].Handle}))
+	// With the mark, the old files would stay beside the new ones for good.
+	if _, err := f.tryOpen(f.sink(nil), 0); !sdk.IsPermanent(err) || strings.Contains(err.Error(), "create an empty") {
+		t.Fatalf("got %v; want the sink to stop, and to offer no done mark", err)
+	}
+	request := f.replayOf(0, -1)
+	request.Restore = true
+	must(t, f.replay(f.sink(nil), request, version("3")))
+	f.wantVersions("33")
+}
