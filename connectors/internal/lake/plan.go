@@ -195,16 +195,25 @@ func (r *replay) planTypes() error {
 // checkFiles returns the planned files that are missing. Their rows may be in
 // the table still, merged into other files, so it takes Restore to go on.
 func (r *replay) checkFiles(survey ledger.Survey) (missing []string, err error) {
+	// One replay must restore all the commits that hold up the table.
+	var stuck []ledger.Landed
+	var outside string
 	for _, commit := range r.catalogue.Commits {
 		for _, file := range commit.Files {
-			switch unpublished, lost := survey.Missing[file.Path]; {
+			unpublished, lost := survey.Missing[file.Path]
+			if unpublished {
+				stuck = append(stuck, commit)
+			}
+			switch {
 			case lost && (r.planned(commit.Number) || r.dropped(commit.Number)):
 				missing = append(missing, file.Path)
 			case unpublished:
-				return nil, fmt.Errorf("%s was lost before it was published, which holds up the table; first replay --from %s with --restore",
-					file.Path, firstOffsets([]ledger.Landed{commit}))
+				outside = file.Path
 			}
 		}
+	}
+	if outside != "" {
+		return nil, fmt.Errorf("%s was lost before it was published, which holds up the table; first replay --from %s with --restore", outside, firstOffsets(stuck))
 	}
 	if len(missing) > 0 && !r.request.Restore {
 		return nil, fmt.Errorf("%d of the files to replace are missing, such as %s; if their rows were merged into other files, a replay would double them. "+

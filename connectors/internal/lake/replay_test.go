@@ -471,3 +471,28 @@ func TestAReplaceThatLostAFileIsNotToBeMarkedDoneByHand(t *testing.T) {
 	must(t, f.replay(f.sink(nil), request, version("3")))
 	f.wantVersions("33")
 }
+
+func TestRestoreNamesEveryCommitThatHoldsUpTheTable(t *testing.T) {
+	f := newFaultFixture(t)
+	f.landCommits(1, 2, version("1"))
+	var writers []sdk.Writer
+	for index := range int32(2) {
+		w, err := f.tryOpen(f.sink(dieAt("Publish", "")), index)
+		must(t, err)
+		f.write(w, batchOf(index, int(w.Resume()[partitionOf(index)].Offset), version("1")(0)))
+		writers = append(writers, w)
+	}
+	for _, w := range writers {
+		if _, err := w.Commit(t.Context()); err == nil {
+			t.Fatal("the writer did not die")
+		}
+	}
+	s, err := f.table.Open(t.Context())
+	must(t, err)
+	for _, file := range f.staged() {
+		must(t, s.Discard(t.Context(), []store.Handle{file.Handle}))
+	}
+	request := f.replayOf(2, -1)
+	request.Restore = true
+	f.wantRefusal(request, version("2"), "first replay --from events:0:2,events:1:0 with --restore")
+}
