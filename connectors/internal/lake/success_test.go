@@ -162,3 +162,24 @@ func TestAChangeOfTypeTakesBackTheMarksOfWhatItDrops(t *testing.T) {
 		f.wantProblems()
 	})
 }
+
+func TestSuccessDoesNotWaitForABusyPartitionThatLandsNoRows(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := newHourlyFixture(t)
+		w := f.open(0, 1)
+		filter := func(from, to int) {
+			f.write(w, sdk.SinkBatch{Partition: partitionOf(1), From: at(from), To: at(to), Filtered: int64(to - from)})
+			f.commit(w)
+		}
+		f.write(w, batchOf(0, 0, eventsAt("08:00", "09:30")...))
+		filter(0, 10)
+		wantHours(t, "with its backlog unread", f.complete(w, 2, 20), "")
+		f.write(w, batchOf(0, 2, eventsAt("10:30")...))
+		filter(10, 19)
+		wantHours(t, "with a record of it unread", f.complete(w, 3, 30), "")
+		filter(19, 29)
+		wantHours(t, "with what it held at 09:30 read", f.complete(w, 3, 40), "08")
+		filter(29, 49)
+		wantHours(t, "with what it held at 10:30 read", f.complete(w, 3, 50), "08 09")
+	})
+}

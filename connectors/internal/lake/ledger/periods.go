@@ -131,6 +131,18 @@ func (s *state) watermark(ends map[sdk.Partition]sdk.Position, quietSince time.T
 	return watermark
 }
 
+// sighting is where the log ended when the table had reached an event time. A busy
+// partition whose records are all filtered is never at the log's end, but it does
+// pass an earlier one, and so was idle up to that event time.
+type sighting struct {
+	ends      map[sdk.Partition]sdk.Position
+	eventTime int64
+}
+
+func (s *state) watermarkAt(seen sighting, quietSince time.Time) int64 {
+	return min(seen.eventTime, s.watermark(seen.ends, quietSince))
+}
+
 var errNothingToMark = errors.New("no period is complete")
 
 // Complete marks the periods that every partition has left behind. It calls
@@ -143,8 +155,12 @@ func (w *Writer) Complete(ctx context.Context, scheme *partition.Scheme, ends fu
 	if err != nil {
 		return err
 	}
+	earlier, quietSince := w.sighted, time.Now().Add(-scheme.Idle)
+	if w.state.watermarkAt(earlier, quietSince) == earlier.eventTime {
+		w.sighted = sighting{ends: log, eventTime: w.state.Periods.latest()}
+	}
 	propose := func() (entry, error) {
-		complete := w.state.Periods.passed(scheme, w.state.watermark(log, time.Now().Add(-scheme.Idle)))
+		complete := w.state.Periods.passed(scheme, max(w.state.watermark(log, quietSince), w.state.watermarkAt(earlier, quietSince)))
 		if len(complete) == 0 {
 			return entry{}, errNothingToMark
 		}

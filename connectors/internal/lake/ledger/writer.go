@@ -27,6 +27,8 @@ type Writer struct {
 	id          Number
 	tailEntries int
 	log         *slog.Logger
+	// sighted is kept until every partition has passed it.
+	sighted sighting
 }
 
 // Claim fences every writer that has one of the task's partitions, finishes
