@@ -183,7 +183,7 @@ func commitReplay(ctx context.Context, replay table.Replay) (sdk.CommitResult, e
 	grace, cancel := retry.Grace(ctx)
 	defer cancel()
 	committed, err := replay.Commit(grace)
-	if err != nil && !errors.Is(err, sdk.ErrConflict) {
+	if err != nil && !errors.Is(err, sdk.ErrConflict) && !errors.Is(err, table.ErrUnchanged) {
 		err = fmt.Errorf("%w: %w", ErrOutcomeUnknown, err)
 	}
 	return committed, err

@@ -101,7 +101,14 @@ func TestAReplaysErrorSaysWhetherTheOutcomeIsKnown(t *testing.T) {
 		call    string
 		err     error
 		unknown bool
-	}{{"begin", outage, false}, {"3-4", outage, false}, {"end", outage, false}, {"commit", sdk.ErrConflict, false}, {"commit", outage, true}} {
+	}{
+		{"begin", outage, false},
+		{"3-4", outage, false},
+		{"end", outage, false},
+		{"commit", sdk.ErrConflict, false},
+		{"commit", table.ErrUnchanged, false},
+		{"commit", outage, true},
+	} {
 		script.during = func(_ context.Context, call string) error {
 			return map[string]error{failure.call: failure.err}[call]
 		}

@@ -2,10 +2,14 @@ package table
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 
 	"github.com/logchute/logchute/plugins/sdk"
 )
+
+// ErrUnchanged marks a failure of [Replay.Commit] before its commit point.
+var ErrUnchanged = errors.New("nothing was replaced")
 
 // ReplayRequest asks to land some offsets again.
 type ReplayRequest struct {
@@ -43,7 +47,8 @@ type Replay interface {
 	// EndStep stages the step's files. Its dead letters are durable by then.
 	EndStep(ctx context.Context) error
 	// Commit swaps the files. Its error wraps [sdk.ErrConflict] if the table is
-	// unchanged because another replay, or a clashing column, got in first.
+	// unchanged because another replay, or a clashing column, got in first, and
+	// [ErrUnchanged] whenever it is known to be unchanged.
 	Commit(ctx context.Context) (sdk.CommitResult, error)
 	Close() error
 }

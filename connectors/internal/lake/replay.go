@@ -134,6 +134,9 @@ func (r *replay) reread(landed ledger.Range) (ledger.Range, error) {
 
 func (r *replay) Commit(ctx context.Context) (sdk.CommitResult, error) {
 	if err := r.commit(ctx); err != nil {
+		if !r.offered {
+			err = fmt.Errorf("%w: %w", table.ErrUnchanged, err)
+		}
 		return sdk.CommitResult{}, r.sink.blame(err)
 	}
 	return r.result, nil

@@ -210,7 +210,7 @@ func (f *fixture) surviveReplay(fault fault, target int, retype bool) (outcome s
 	// The sink starts again, and lands what it lacks of the first 16.
 	f.landCommits(1, 16-int(f.open(0).Resume()[partitionOf(0)].Offset), version("1"))
 	outcome = f.versions(16)[:4]
-	if outcome != "1111" && outcome != "2222" || err == nil && outcome != "2222" {
+	if outcome != "1111" && outcome != "2222" || err == nil && outcome != "2222" || errors.Is(err, table.ErrUnchanged) && outcome != "1111" {
 		f.t.Fatalf("with a fault at call %d the replay returned %v, and left the versions %s", target, err, outcome)
 	}
 	// The next replay clears up after this one.
@@ -379,7 +379,7 @@ func TestAChangeOfTypeDropsNoCommitThatTheLogHasLost(t *testing.T) {
 	f.write(live, batchOf(0, 2, valuesAt(2, 4, version("1"))...))
 	f.commit(live)
 	start = at(4)
-	if err := f.commitReplay(r); err == nil || !strings.Contains(err.Error(), "retention") {
+	if err := f.commitReplay(r); !errors.Is(err, table.ErrUnchanged) || !strings.Contains(err.Error(), "retention") {
 		t.Fatalf("got %v; want a refusal", err)
 	}
 	f.wantVersions("1111")
