@@ -59,7 +59,7 @@ func toInteger(args ...any) (any, error) {
 				return fromBig(integer)
 			}
 		}
-		return nil, fmt.Errorf("int: %.40q is not an integer", value)
+		return nil, fmt.Errorf("int: %q is not an integer", value)
 	case float64:
 		if math.Abs(value) < maxExact {
 			return int(value), nil
@@ -157,7 +157,7 @@ func sum(args ...any) (total any, err error) {
 func shiftLeft(args ...any) (any, error) {
 	places, ok := args[1].(int)
 	if !isInteger(args[0]) || !ok || places < 0 || places > 64 {
-		return nil, fmt.Errorf("bitshl shifts an integer by 0 to 64 places, not %s by %.40s", kindOf(args[0]), toText(args[1]))
+		return nil, fmt.Errorf("bitshl shifts an integer by 0 to 64 places, not %s by %s", kindOf(args[0]), toText(args[1]))
 	}
 	factor, _ := fromBig(new(big.Int).Lsh(big.NewInt(1), uint(places))) // It has at most 20 digits.
 	return multiply(args[0], factor)

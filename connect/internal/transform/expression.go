@@ -6,6 +6,8 @@ import (
 	"reflect"
 	"strings"
 	"time"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/expr-lang/expr/checker"
 	"github.com/expr-lang/expr/compiler"
@@ -40,20 +42,21 @@ func (m *Mistake) Error() string { return m.Message }
 func Compile(text string, redact func(error) string) (*Expression, error) {
 	tree, err := parser.Parse(text)
 	if err != nil {
-		return nil, asMistake(err)
+		return nil, asMistake(text, err)
 	}
 	config := conf.New(map[string]any{})
 	p := patcher{functions: config.Functions}
 	e := &Expression{redact: redact}
 	_, e.verbatim = p.pathOf(tree.Node)
 	tree.Node = p.patch(tree.Node)
-	if e.result, err = check(text); err != nil && len(p.mistakes) == 0 {
-		return nil, asMistake(err)
-	} else if len(p.mistakes) > 0 {
+	if len(p.mistakes) > 0 {
 		return nil, errors.Join(p.mistakes...)
 	}
+	if e.result, err = check(text); err != nil {
+		return nil, asMistake(text, err)
+	}
 	if e.program, err = compiler.Compile(tree, config); err != nil {
-		return nil, asMistake(err)
+		return nil, asMistake(text, err)
 	}
 	e.fields = p.fields
 	return e, nil
@@ -80,7 +83,7 @@ func check(text string) (reflect.Type, error) {
 	return checker.Check(tree, config)
 }
 
-func asMistake(err error) *Mistake {
+func asMistake(text string, err error) *Mistake {
 	located, ok := errors.AsType[*file.Error](err)
 	if !ok {
 		message, _, _ := strings.Cut(err.Error(), "\n") // The compiler adds its stack.
@@ -89,6 +92,9 @@ func asMistake(err error) *Mistake {
 	mistake := &Mistake{located.From, located.Message}
 	switch {
 	case strings.HasPrefix(mistake.Message, "invalid integer literal") && strings.HasSuffix(mistake.Message, "out of range"):
+		// The parser blames the token that follows.
+		before := fmt.Sprintf("%.*s", mistake.Offset, text)
+		mistake.Offset = utf8.RuneCountInString(strings.TrimRight(strings.TrimRightFunc(before, unicode.IsSpace), "0123456789_"))
 		mistake.Message = `write an integer of this size in quotes, like int("18446744073709551615")`
 	case mistake.Message == `unexpected token Operator("=")`:
 		mistake.Message = `unexpected "="; did you mean "=="?`

@@ -1,6 +1,7 @@
 package transform
 
 import (
+	"errors"
 	"fmt"
 	"reflect"
 	"time"
@@ -44,14 +45,30 @@ func operator(symbol string) function {
 	return nil
 }
 
-// numeric leaves strings, times and durations to others, if there is one.
+// numeric leaves strings, times and durations to others, if there is one. A
+// duration is an integer too, and may not wrap around either.
 func numeric(numbers func(a, b any) (any, error), others func(a, b any) any) function {
 	return func(args ...any) (any, error) {
-		if a, b := args[0], args[1]; others != nil && (!isNumber(a) || !isNumber(b)) {
-			return others(a, b), nil
+		a, b := args[0], args[1]
+		if others == nil || isNumber(a) && isNumber(b) {
+			return numbers(a, b)
 		}
-		return numbers(args[0], args[1])
+		result := others(a, b)
+		if duration, ok := result.(time.Duration); ok {
+			want, err := numbers(nanoseconds(a), nanoseconds(b))
+			if err == nil && isInteger(want) && want != int(duration) {
+				return nil, errors.New("a duration cannot be longer than 292 years")
+			}
+		}
+		return result, nil
 	}
+}
+
+func nanoseconds(value any) any {
+	if duration, ok := value.(time.Duration); ok {
+		return int(duration)
+	}
+	return value
 }
 
 func ordering(holds func(order int) bool) function {
