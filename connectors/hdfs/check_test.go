@@ -1,10 +1,13 @@
 package hdfs
 
 import (
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/logchute/logchute/plugins/sdk"
+	"github.com/logchute/logchute/test/services/hdfscluster"
 )
 
 func must(t *testing.T, err error) {
@@ -26,11 +29,6 @@ func wantPermanent(t *testing.T, err error, phrases ...string) {
 	wantError(t, err, true, phrases)
 }
 
-func wantRetriable(t *testing.T, err error, phrases ...string) {
-	t.Helper()
-	wantError(t, err, false, phrases)
-}
-
 func wantError(t *testing.T, err error, permanent bool, phrases []string) {
 	t.Helper()
 	if err == nil {
@@ -45,4 +43,19 @@ func wantError(t *testing.T, err error, permanent bool, phrases []string) {
 			t.Errorf("the error lacks %q", phrase)
 		}
 	}
+}
+
+// confDir returns a Hadoop configuration folder with these settings.
+func confDir(t *testing.T, settings map[string]string) string {
+	t.Helper()
+	dir := t.TempDir()
+	must(t, hdfscluster.WriteSite(filepath.Join(dir, "core-site.xml"), settings))
+	return dir
+}
+
+func tempFile(t *testing.T, data []byte) string {
+	t.Helper()
+	file := filepath.Join(t.TempDir(), "file")
+	must(t, os.WriteFile(file, data, 0o600))
+	return file
 }

@@ -44,7 +44,7 @@ func explain(err error, user string) error {
 		return errors.New("the NameNode is in safe mode; landing goes on once it leaves it")
 	case class == "ParentNotDirectoryException" || class == "InvalidPathException" || class == "PathComponentTooLongException":
 		return sdk.Permanent(fmt.Errorf("%s: %s; check each folder on the way, or choose another `path`", class, message))
-	case strings.Contains(message, "dfs.namenode.fs-limits.min-block-size"):
+	case strings.Contains(message, "dfs.namenode.fs-limits.min-block-size"), strings.Contains(message, "less than the cell size"):
 		return sdk.Permanent(fmt.Errorf("%s; raise `block_size`", message))
 	case strings.Contains(message, "Requested replication factor"):
 		return sdk.Permanent(fmt.Errorf("%s; change `replication`", message))

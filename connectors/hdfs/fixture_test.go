@@ -11,6 +11,7 @@ import (
 	"path"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/colinmarc/hdfs/v2"
 
@@ -91,3 +92,19 @@ func (s seenTable) Files() (map[string][]byte, error) {
 	})
 }
 
+func eventually(t *testing.T, check func() error) {
+	t.Helper()
+	poll, giveUp := time.Tick(50*time.Millisecond), time.After(time.Minute)
+	for err := check(); err != nil; err = check() {
+		select {
+		case <-poll:
+		case <-giveUp:
+			t.Fatal(err)
+		}
+	}
+}
+
+func wantRetriable(t *testing.T, err error, phrases ...string) {
+	t.Helper()
+	wantError(t, err, false, phrases)
+}

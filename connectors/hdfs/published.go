@@ -99,7 +99,7 @@ func (s *tableStore) Mark(ctx context.Context, paths []string) error {
 		if err := s.makeFolder(path.Dir(name)); err != nil {
 			return err
 		}
-		if err := s.writeFile(name, s.replication, func(io.Writer) error { return nil }); !errors.Is(err, fs.ErrExist) {
+		if err := s.writeFile(name, s.marks, func(io.Writer) error { return nil }); !errors.Is(err, fs.ErrExist) {
 			return err
 		}
 		return nil

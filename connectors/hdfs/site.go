@@ -89,10 +89,10 @@ func findNameNodes(get func(key string) string, authority string) (addresses []s
 	for _, id := range splitList(get("dfs.ha.namenodes." + authority)) {
 		addresses = append(addresses, splitList(get(key+"."+id))...)
 	}
-	if addresses == nil {
+	if len(addresses) == 0 {
 		addresses = splitList(get(key))
 	}
-	if addresses == nil {
+	if len(addresses) == 0 {
 		err = fmt.Errorf("the nameservice %s has no %s settings; copy hdfs-site.xml from the cluster", authority, key)
 	}
 	return addresses, authority, err

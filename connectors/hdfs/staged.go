@@ -26,7 +26,7 @@ func (s *tableStore) Stage(ctx context.Context, owner int64, paths []string, wri
 		for i := range paths {
 			name := fmt.Sprintf("%d-%s%s", owner, rand.Text(), stagedSuffix)
 			handles = append(handles, store.Handle(name))
-			if err := s.writeFile(path.Join(s.staged, name), s.replication, func(w io.Writer) error { return write(i, w) }); err != nil {
+			if err := s.writeFile(path.Join(s.staged, name), s.data, func(w io.Writer) error { return write(i, w) }); err != nil {
 				return err
 			}
 		}

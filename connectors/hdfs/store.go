@@ -31,9 +31,9 @@ type tableStore struct {
 	*connection
 	root, ledger, staged, temporary string
 
-	umask       fs.FileMode
-	replication int
-	blockSize   int64
+	umask fs.FileMode
+	// Only data files take the sink's layout as it is.
+	data, objects, marks layout
 }
 
 // inspect connects to the table, and touches nothing.
@@ -47,12 +47,14 @@ func (t *table) inspect(ctx context.Context) (*tableStore, error) {
 		return nil, err
 	}
 	ledger := path.Join(t.root, store.LedgerFolder)
+	usual := layout{c.defaults.Replication, c.defaults.BlockSize}
+	data := layout{cmp.Or(t.replication, usual.replication), cmp.Or(t.blockSize, usual.blockSize)}
+	// The ledger is small, and the whole table depends on it.
+	objects := layout{max(data.replication, usual.replication), data.blockSize}
 	return &tableStore{
 		connection: c,
 		root:       t.root, ledger: ledger, staged: path.Join(ledger, "staged"), temporary: path.Join(ledger, "tmp"),
-		umask:       site.umask,
-		replication: cmp.Or(t.replication, c.defaults.Replication),
-		blockSize:   cmp.Or(t.blockSize, c.defaults.BlockSize),
+		umask: site.umask, data: data, objects: objects, marks: usual,
 	}, nil
 }
 
@@ -70,20 +72,9 @@ func (t *table) open(ctx context.Context) (*tableStore, error) {
 }
 
 func (s *tableStore) prepare() error {
-	// The root comes first, so that a file in its place is named as that.
-	for _, dir := range []string{s.root, s.staged, s.temporary} {
+	for _, dir := range []string{s.staged, s.temporary} {
 		if err := s.makeFolder(dir); err != nil {
 			return err
-		}
-	}
-	// Every file is born in one of these two, and keeps the layout that it got there.
-	for _, dir := range []string{s.staged, s.temporary} {
-		info, err := s.client.Stat(dir)
-		if err != nil {
-			return err
-		}
-		if erasureCoded(info) {
-			return sdk.Permanent(fmt.Errorf("the folder has an erasure coding policy, which is not supported; run `hdfs ec -setPolicy -replicate -path %s`", s.ledger))
 		}
 	}
 	leftovers, err := s.readFolder(s.temporary)
@@ -100,11 +91,12 @@ func (s *tableStore) prepare() error {
 func (s *tableStore) Create(ctx context.Context, name string, data []byte) error {
 	return s.do(ctx, func() error {
 		target, temporary := path.Join(s.ledger, name), path.Join(s.temporary, rand.Text())
-		err := cmp.Or(s.makeFolder(path.Dir(target)), s.makeFolder(temporary))
+		err := s.makeFolder(path.Dir(target))
 		if err == nil {
-			// The ledger is small, and the whole table depends on it.
-			replication := max(s.replication, s.defaults.Replication)
-			err = s.writeFile(path.Join(temporary, objectFile), replication, func(w io.Writer) error {
+			err = s.makeFolder(temporary)
+		}
+		if err == nil {
+			err = s.writeFile(path.Join(temporary, objectFile), s.objects, func(w io.Writer) error {
 				_, err := w.Write(data)
 				return err
 			})
@@ -178,8 +170,14 @@ func (s *tableStore) Close() error {
 
 func (s *tableStore) makeFolder(dir string) error {
 	err := s.client.MkdirAll(dir, 0o777&^s.umask)
-	if errors.Is(err, fs.ErrExist) {
-		return sdk.Permanent(fmt.Errorf("%s is a file, where a folder is needed; move it, or choose another `path`", dir))
+	if !errors.Is(err, fs.ErrExist) && !errors.Is(err, fs.ErrPermission) {
+		return err
+	}
+	// A NameNode reports a file on the way as a lack of permission.
+	for ; dir != "/"; dir = path.Dir(dir) {
+		if info, err := s.client.Stat(dir); err == nil && !info.IsDir() {
+			return sdk.Permanent(fmt.Errorf("%s is a file, where a folder is needed; move it, or choose another `path`", dir))
+		}
 	}
 	return err
 }

@@ -1,33 +1,42 @@
 package hdfs
 
 import (
+	"fmt"
 	"io"
 	"time"
 
 	"github.com/colinmarc/hdfs/v2"
+
+	"github.com/logchute/logchute/plugins/sdk"
 )
 
 const (
-	// placements bounds the tries at finding DataNodes that take a file.
-	placements = 24
+	// placements bounds the tries at finding DataNodes that take a block.
+	placements = 32
 	// fullPlacements is how many of those ask for every replica.
 	fullPlacements = 4
-	// minReplicas is the fewest that a file is written with when it asks for more.
+	// minReplicas is the fewest that a block is written with when it asks for more.
 	minReplicas = 2
 )
 
+// layout is how a file is spread over DataNodes.
+type layout struct {
+	replication int
+	blockSize   int64
+}
+
 // writeFile makes a file that is on the disks of its DataNodes, and closed.
 // After an error, the caller removes what there is of it.
-func (s *tableStore) writeFile(name string, replication int, write func(io.Writer) error) error {
-	w := &fileWriter{store: s, name: name, wanted: replication}
-	err := w.create(replication)
-	if err == nil {
-		err = write(w)
+func (s *tableStore) writeFile(name string, layout layout, write func(io.Writer) error) error {
+	file, err := s.client.CreateFile(name, layout.replication, layout.blockSize, 0o666&^s.umask)
+	if err != nil {
+		return err
 	}
-	if err == nil {
+	w := &fileWriter{store: s, name: name, file: file, layout: layout}
+	if err = write(w); err == nil {
 		err = w.finish()
 	}
-	if err != nil && w.file != nil {
+	if err != nil {
 		_ = w.file.Abandon() // This ends the client's goroutines, whatever the NameNode says.
 	}
 	return err
@@ -39,23 +48,23 @@ type fileWriter struct {
 	store *tableStore
 	name  string
 	file  *hdfs.FileWriter
-	// replicas is less than wanted if that many DataNodes could not be found.
-	wanted, replicas int
-	written          int64
-}
-
-func (w *fileWriter) create(replicas int) (err error) {
-	w.replicas = replicas
-	w.file, err = w.store.client.CreateFile(w.name, replicas, w.store.blockSize, 0o666&^w.store.umask)
-	return err
+	layout
+	// short is set once the file asks for one replica fewer than its layout.
+	short   bool
+	written int64
 }
 
 func (w *fileWriter) Write(p []byte) (n int, err error) {
+	if w.written == 0 && len(p) > 0 {
+		if err := w.refuseErasureCoding(); err != nil {
+			return 0, err
+		}
+	}
 	for n < len(p) {
-		room := w.store.blockSize - w.written%w.store.blockSize
+		room := w.blockSize - w.written%w.blockSize
 		piece := p[n:][:min(int64(len(p)-n), room)]
-		if w.written == 0 {
-			err = w.place(piece)
+		if room == w.blockSize {
+			err = w.beginBlock(piece)
 		} else {
 			_, err = w.file.Write(piece)
 		}
@@ -71,28 +80,57 @@ func (w *fileWriter) Write(p []byte) (n int, err error) {
 	return n, nil
 }
 
-// place writes the first bytes of the file. For ten minutes after a DataNode
+// refuseErasureCoding keeps the client from writing a striped file as if it were
+// replicated. It asks the file, since a folder's policy can change at any time.
+func (w *fileWriter) refuseErasureCoding() error {
+	info, err := w.store.client.Stat(w.name)
+	if err == nil && erasureCoded(info) {
+		return sdk.Permanent(fmt.Errorf("the folder has an erasure coding policy, which is not supported; run `hdfs ec -setPolicy -replicate -path %s`", w.store.ledger))
+	}
+	return err
+}
+
+// beginBlock writes the first bytes of a block. For ten minutes after a DataNode
 // dies the NameNode still offers it, and the client cannot ask for others. So
-// the file is begun again until it gets live ones, and if need be on one fewer,
+// the block is begun again until it gets live ones, and if need be on one fewer,
 // for a cluster that has no more DataNodes than replicas.
-func (w *fileWriter) place(first []byte) error {
+func (w *fileWriter) beginBlock(first []byte) error {
 	giveUp := time.Now().Add(w.store.sockets.timeout)
 	for try := 1; ; try++ {
 		_, err := w.file.Write(first)
 		if !hdfs.IsErrWritePipelineFailed(err) || try == placements || time.Now().After(giveUp) {
 			return err
 		}
-		replicas := w.wanted
-		if try >= fullPlacements && replicas > minReplicas {
-			replicas--
-		}
-		if err := w.store.client.Remove(w.name); err != nil {
-			return err
-		}
-		if err := w.create(replicas); err != nil {
+		if !w.reopen(!w.short && try >= fullPlacements && w.replication > minReplicas) {
 			return err
 		}
 	}
+}
+
+// reopen drops the block that failed, and reports whether the file can go on
+// from where that block was to start.
+func (w *fileWriter) reopen(shorten bool) bool {
+	client := w.store.client
+	if w.file.Abandon() != nil {
+		return false
+	}
+	if closed, err := client.RecoverLease(w.name); !closed || err != nil {
+		return false
+	}
+	// What failed may have been the end of the block before, which is then gone.
+	if info, err := client.Stat(w.name); err != nil || info.Size() != w.written {
+		return false
+	}
+	if shorten {
+		if w.short = true; client.SetReplication(w.name, uint16(w.replication-1)) != nil {
+			return false
+		}
+	}
+	file, err := client.Append(w.name)
+	if err == nil {
+		w.file = file
+	}
+	return err == nil
 }
 
 func (w *fileWriter) finish() error {
@@ -106,9 +144,8 @@ func (w *fileWriter) finish() error {
 		time.Sleep(pause)
 		err = w.file.Close()
 	}
-	if err != nil || w.replicas == w.wanted {
+	if err != nil || !w.short {
 		return err
 	}
-	return w.store.client.SetReplication(w.name, uint16(w.wanted))
+	return w.store.client.SetReplication(w.name, uint16(w.replication))
 }
-

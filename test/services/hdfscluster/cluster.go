@@ -6,14 +6,13 @@ package hdfscluster
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"syscall"
 	"testing"
 	"time"
 )
@@ -162,6 +161,16 @@ func (c *Cluster) KillNameNode(i int) error { return c.kill(nameNodeName(i)) }
 // KillDataNode ends a DataNode as kill -9 does.
 func (c *Cluster) KillDataNode(i int) error { return c.kill(dataNodeName(i)) }
 
+// SignalNameNode can freeze a NameNode, and wake it.
+func (c *Cluster) SignalNameNode(i int, signal syscall.Signal) error {
+	return process(c.path(nameNodeName(i))).signal(signal)
+}
+
+// SignalDataNode can freeze a DataNode, and wake it.
+func (c *Cluster) SignalDataNode(i int, signal syscall.Signal) error {
+	return process(c.path(dataNodeName(i))).signal(signal)
+}
+
 // Activate makes one of an HA pair active. The other must be dead or a standby.
 func (c *Cluster) Activate(ctx context.Context, i int) error {
 	c.active = i
@@ -169,6 +178,11 @@ func (c *Cluster) Activate(ctx context.Context, i int) error {
 		return err
 	}
 	return c.Run(ctx, "haadmin", "-transitionToActive", "--forceactive", nameNodeName(i))
+}
+
+// StandBy makes one of an HA pair a standby.
+func (c *Cluster) StandBy(ctx context.Context, i int) error {
+	return c.Run(ctx, "haadmin", "-transitionToStandby", nameNodeName(i))
 }
 
 // Await waits until the active NameNode is out of safe mode, and knows of at
@@ -179,7 +193,7 @@ func (c *Cluster) Await(ctx context.Context, dataNodes int) error {
 			FSState          string
 			NumLiveDataNodes int
 		}
-		if err := c.Metrics(ctx, "FSNamesystemState", &state); err != nil {
+		if err := readBean(ctx, c.WebURL(), "NameNode,name=FSNamesystemState", &state); err != nil {
 			return err
 		}
 		if state.FSState != "Operational" || state.NumLiveDataNodes < dataNodes {
@@ -187,20 +201,6 @@ func (c *Cluster) Await(ctx context.Context, dataNodes int) error {
 		}
 		return nil
 	})
-}
-
-// Metrics decodes one of the active NameNode's JMX beans into v.
-func (c *Cluster) Metrics(ctx context.Context, bean string, v any) error {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, c.WebURL()+"/jmx?qry=Hadoop:service=NameNode,name="+bean, nil)
-	if err != nil {
-		return err
-	}
-	response, err := http.DefaultClient.Do(request)
-	if err != nil {
-		return err
-	}
-	defer response.Body.Close()
-	return json.NewDecoder(response.Body).Decode(&struct{ Beans []any }{[]any{v}})
 }
 
 // Run runs `hdfs command args…` as the superuser.

@@ -32,6 +32,8 @@ func (c *Cluster) configure() error {
 		// With a hosts file of its own, the JVM never asks DNS.
 		os.WriteFile(c.path("hosts"), []byte("127.0.0.1 localhost "+hostname+"\n"), 0o666),
 		os.WriteFile(filepath.Join(c.ConfDir(), "log4j.properties"), []byte(logging), 0o666),
+		// By default, a server's metrics are up to ten seconds old.
+		os.WriteFile(filepath.Join(c.ConfDir(), "hadoop-metrics2.properties"), []byte("*.period=1\n"), 0o666),
 		WriteSite(filepath.Join(c.ConfDir(), "core-site.xml"), c.coreSite()),
 		WriteSite(filepath.Join(c.ConfDir(), "hdfs-site.xml"), c.hdfsSite()))
 }

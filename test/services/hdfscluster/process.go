@@ -65,6 +65,14 @@ func (p process) running() bool {
 
 // kill sends SIGKILL, and returns once the server has ended.
 func (p process) kill() error {
+	if err := p.signal(syscall.SIGKILL); err != nil {
+		return err
+	}
+	return p.lock(0)
+}
+
+// signal does nothing to a server that has ended.
+func (p process) signal(signal syscall.Signal) error {
 	if !p.running() {
 		return nil
 	}
@@ -76,10 +84,10 @@ func (p process) kill() error {
 	if err != nil || pid <= 1 {
 		return fmt.Errorf("%s.pid holds %q, which is not a process id", p, text)
 	}
-	if err := syscall.Kill(pid, syscall.SIGKILL); err != nil && !errors.Is(err, syscall.ESRCH) {
+	if err := syscall.Kill(pid, signal); !errors.Is(err, syscall.ESRCH) {
 		return err
 	}
-	return p.lock(0)
+	return nil
 }
 
 // lock takes the server's lock and lets it go again.
