@@ -19,7 +19,6 @@ import (
 	"github.com/aws/smithy-go/logging"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/logchute/logchute/connectors/internal/lake/store"
 	"github.com/logchute/logchute/plugins/sdk"
 )
 
@@ -39,9 +38,8 @@ type connection struct {
 	*table
 	client *s3.Client
 	http   *http.Client
-	// fresh holds the uploads of the last Stage, which spares Publish from asking
-	// the store for them.
-	fresh map[store.Handle]*upload
+	// generation is the token last seen at generationPath.
+	generation string
 }
 
 // connect reads the AWS configuration anew, so that a task that is opened again
@@ -105,7 +103,7 @@ func (t *table) findCredentials(ctx context.Context, provider aws.CredentialsPro
 }
 
 func (t *table) configureTransport(transport *http.Transport) {
-	transport.MaxIdleConnsPerHost = requestsInFlight
+	transport.MaxConnsPerHost, transport.MaxIdleConnsPerHost = requestsInFlight, requestsInFlight
 	transport.IdleConnTimeout = t.Timeout / 2
 	transport.ForceAttemptHTTP2 = false // One request's traffic would hide another's stall.
 	transport.DialContext = func(ctx context.Context, network, address string) (net.Conn, error) {

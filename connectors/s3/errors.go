@@ -17,7 +17,10 @@ import (
 	"github.com/logchute/logchute/plugins/sdk"
 )
 
-const needsConditionalWrites = "landing exactly once needs conditional writes, so upgrade the store or use another"
+const (
+	needsConditionalWrites = "landing exactly once needs conditional writes, so upgrade the store or use another"
+	shortenKey             = "shorten path, or the values of partition.fields"
+)
 
 // requestError is a failed request, told without the SDK's layers of context.
 type requestError struct {
@@ -88,9 +91,7 @@ func (t *table) diagnoseReply(err error) (diagnosis string, permanent bool) {
 	case status == http.StatusForbidden:
 		return "permission is denied; allow these credentials the actions that docs/s3-sink.md lists", true
 	case is("KeyTooLongError", "XMinioInvalidObjectName"):
-		return "the store refuses this key; shorten path, or the values of partition.fields", true
-	case isGone(err):
-		return "the upload was aborted, by a writer that has taken over or by a rule of the bucket", false
+		return "the store refuses this key; " + shortenKey, true
 	case status >= 500, status == http.StatusTooManyRequests:
 		return "the store is unavailable or overloaded", false
 	}

@@ -9,10 +9,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"os"
-	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -36,7 +40,7 @@ func onMinIO(t *testing.T, changes ...func(*options)) minioTable {
 		t.Fatal("S3_ENDPOINT is not set; run `make test-integration`")
 	}
 	t.Setenv("AWS_EC2_METADATA_DISABLED", "true")
-	o := options{Path: "s3://" + os.Getenv("S3_BUCKET") + "/" + rand.Text() + "/a table", Endpoint: endpoint, PathStyle: true, Timeout: time.Minute}
+	o := options{Path: "s3://" + os.Getenv("S3_BUCKET") + "/" + rand.Text() + "/a+b table%", Endpoint: endpoint, PathStyle: true, Timeout: time.Minute}
 	for _, change := range changes {
 		change(&o)
 	}
@@ -84,7 +88,7 @@ func TestAFileOfSeveralPartsIsPublishedWholeByAnyone(t *testing.T) {
 	for name, e := range map[string]encryption{"plain": {}, "AES256": {Type: "AES256"}, "kms": {Type: "aws:kms", KeyID: new("logchute")}} {
 		t.Run(name, func(t *testing.T) {
 			m := onMinIO(t, func(o *options) { o.Encryption = e })
-			for _, size := range []int{0, partSize, 2*partSize + 1} {
+			for _, size := range []int{0, pieceSize, 2*pieceSize + 1} {
 				data, own := make([]byte, size), connect(t, m.table)
 				rand.Read(data)
 				files := stage(t, own, data, "own", "other's")
@@ -112,14 +116,14 @@ func TestListingsGoPastAThousandKeys(t *testing.T) {
 	c := connect(t, onMinIO(t).table)
 	paths := make([]string, count)
 	for i := range paths {
-		paths[i] = fmt.Sprintf("k=%d/part", i)
+		paths[i] = fmt.Sprintf("k=%d", i)
 	}
-	files := stage(t, c, []byte("rows"), paths...)
+	stage(t, c, []byte("rows"), paths...)
 	staged, err := c.Staged(t.Context())
 	if must(t, err); len(staged) != count {
 		t.Fatalf("%d files are staged; want %d", len(staged), count)
 	}
-	must(t, c.Publish(t.Context(), files))
+	must(t, c.Mark(t.Context(), paths))
 	sizes, err := c.Files(t.Context())
 	if must(t, err); len(sizes) != count {
 		t.Fatalf("%d files are listed; want %d", len(sizes), count)
@@ -152,26 +156,80 @@ func TestAListingNeverMissesBothAnObjectAndItsSuccessor(t *testing.T) {
 	}
 }
 
-func TestAnUploadThatTheBucketAbortedIsLost(t *testing.T) {
-	m := onMinIO(t)
-	c := connect(t, m.table)
-	files := stage(t, c, []byte("rows"), "a")
-	key := new(m.prefix + "a")
-	listing, err := m.raw.ListMultipartUploads(t.Context(), &s3.ListMultipartUploadsInput{Bucket: &m.bucket, Prefix: key})
-	must(t, err)
-	_, err = m.raw.AbortMultipartUpload(t.Context(), &s3.AbortMultipartUploadInput{Bucket: &m.bucket, Key: key, UploadId: listing.Uploads[0].UploadId})
-	must(t, err)
+// through returns a connection to the table whose requests pass through a handler.
+func (m minioTable) through(handle func(w http.ResponseWriter, r *http.Request, minio http.Handler)) store.Store {
+	target, err := url.Parse(m.Endpoint)
+	must(m.t, err)
+	minio := httputil.NewSingleHostReverseProxy(target)
+	minio.ErrorHandler = func(w http.ResponseWriter, _ *http.Request, _ error) { w.WriteHeader(http.StatusBadGateway) }
+	front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { handle(w, r, minio) }))
+	m.t.Cleanup(front.Close)
+	o := m.options
+	o.Endpoint = front.URL
+	table, err := newTable(o)
+	must(m.t, err)
+	return connect(m.t, table)
+}
 
-	if err := c.Publish(t.Context(), files); !errors.As(err, new(*store.MissingError)) {
-		t.Fatalf("Publish = %v; want the file missing", err)
+func (m minioTable) wantNoUpload(path string) {
+	m.t.Helper()
+	listing, err := m.raw.ListMultipartUploads(m.t.Context(), &s3.ListMultipartUploadsInput{Bucket: &m.bucket, Prefix: new(m.prefix + path)})
+	if must(m.t, err); len(listing.Uploads) > 0 {
+		m.t.Fatalf("%d uploads of %s were left", len(listing.Uploads), path)
 	}
-	staged, err := c.Staged(t.Context())
-	if want := []store.Staged{{Owner: 1, Handle: files[0].Handle, Lost: true}}; !slices.Equal(staged, want) {
-		t.Fatalf("Staged = %v, %v; want %v", staged, err, want)
+}
+
+func TestAPausedPublisherCannotBringBackARemovedFile(t *testing.T) {
+	for _, pausedAt := range []string{"CreateMultipartUpload", "UploadPartCopy", "CompleteMultipartUpload"} {
+		t.Run(pausedAt, func(t *testing.T) {
+			const path = "k=a%2Fb c+é/part"
+			m := onMinIO(t)
+			rival := connect(t, m.table)
+			files := stage(t, rival, []byte("rows"), path)
+			paused := m.through(func(w http.ResponseWriter, r *http.Request, minio http.Handler) {
+				if operation(r) == pausedAt {
+					if err := errors.Join(rival.Publish(t.Context(), files), rival.Remove(t.Context(), []string{path})); err != nil {
+						t.Error(err)
+					}
+				}
+				minio.ServeHTTP(w, r)
+			})
+			err := paused.Publish(t.Context(), files)
+			seen, listErr := m.Files()
+			if must(t, listErr); err == nil || len(seen) > 0 {
+				t.Fatalf("Publish = %v, and readers see %q; want an error and nothing", err, seen)
+			}
+			m.wantNoUpload(path)
+		})
 	}
-	must(t, c.Discard(t.Context(), []store.Handle{files[0].Handle}))
-	if staged, err := c.Staged(t.Context()); err != nil || len(staged) > 0 {
-		t.Fatalf("after Discard, Staged = %v, %v", staged, err)
+}
+
+// MinIO ruins an upload if the client hangs up at a certain moment in its completion.
+func TestAFileOutlivesCompletionsThatAreCutShort(t *testing.T) {
+	t.Setenv("AWS_MAX_ATTEMPTS", "1")
+	m := onMinIO(t)
+	var rounds atomic.Int64
+	hasty := m.through(func(w http.ResponseWriter, r *http.Request, minio http.Handler) {
+		if operation(r) == "CompleteMultipartUpload" {
+			ctx, cancel := context.WithTimeout(r.Context(), time.Duration(rounds.Add(1))*30*time.Microsecond)
+			defer cancel()
+			r = r.WithContext(ctx)
+		}
+		minio.ServeHTTP(w, r)
+	})
+	c := connect(t, m.table)
+	for i := range 100 {
+		files := stage(t, c, []byte("rows"), fmt.Sprint(i))
+		_ = hasty.Publish(t.Context(), files)
+		must(t, c.Publish(t.Context(), files))
+		m.wantNoUpload(files[0].Path)
+	}
+	seen, err := m.Files()
+	must(t, err)
+	for i := range 100 {
+		if got := seen[fmt.Sprint(i)]; string(got) != "rows" {
+			t.Errorf("file %d holds %q", i, got)
+		}
 	}
 }
 

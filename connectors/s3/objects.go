@@ -24,8 +24,11 @@ import (
 
 const (
 	ledgerFolder = store.LedgerFolder + "/"
+	maxKeyBytes  = 1024
 	// probeName is never deleted, so that sinks may probe at the same time.
 	probeName = "probe"
+	// generationPath is an empty object, whose token each Delete changes first.
+	generationPath = ledgerFolder + "generation"
 	// tokenKey is the metadata by which a write knows its own object. When a reply
 	// is lost and the request repeated, the store says that the key is taken.
 	tokenKey = "logchute-token"
@@ -61,13 +64,32 @@ func (c *connection) Read(ctx context.Context, name string) ([]byte, error) {
 }
 
 // List implements [store.Store].
-func (c *connection) List(ctx context.Context, folder string) (names []string, err error) {
-	err = c.walk(ctx, ledgerFolder+folder+"/", func(name string, _ int64) { names = append(names, name) })
-	return names, err
+//
+// MinIO's listing is no snapshot: it reads the names, and then drops those that are
+// gone. So it can miss both a checkpoint and the newer one that replaced it. A
+// listing therefore counts only if no Delete has begun since before it did.
+func (c *connection) List(ctx context.Context, folder string) ([]string, error) {
+	for {
+		var names []string
+		if err := c.walk(ctx, ledgerFolder+folder+"/", func(name string, _ int64) { names = append(names, name) }); err != nil {
+			return nil, err
+		}
+		generation, _, err := c.tokenAt(ctx, generationPath)
+		if err != nil {
+			return nil, err
+		}
+		if generation == c.generation {
+			return names, nil
+		}
+		c.generation = generation
+	}
 }
 
 // Delete implements [store.Store].
 func (c *connection) Delete(ctx context.Context, names []string) error {
+	if _, err := c.client.PutObject(ctx, c.put(generationPath, nil, rand.Text())); err != nil {
+		return c.explain("write "+generationPath, err)
+	}
 	return forEach(ctx, names, func(ctx context.Context, _ int, name string) error { return c.remove(ctx, ledgerFolder+name) })
 }
 
@@ -119,11 +141,9 @@ func (c *connection) key(path string) *string { return new(c.prefix + path) }
 
 func (c *connection) create(ctx context.Context, path string, data []byte) error {
 	token := rand.Text()
-	_, err := c.client.PutObject(ctx, &s3.PutObjectInput{
-		Bucket: &c.bucket, Key: c.key(path), IfNoneMatch: new("*"),
-		Body: bytes.NewReader(data), ContentMD5: contentMD5(data), Metadata: map[string]string{tokenKey: token},
-		ServerSideEncryption: c.Encryption.Type, SSEKMSKeyId: c.Encryption.KeyID, BucketKeyEnabled: c.Encryption.BucketKey,
-	})
+	input := c.put(path, data, token)
+	input.IfNoneMatch = new("*")
+	_, err := c.client.PutObject(ctx, input)
 	if statusOf(err) != http.StatusPreconditionFailed {
 		return c.explain("create "+path, err)
 	}
@@ -133,9 +153,13 @@ func (c *connection) create(ctx context.Context, path string, data []byte) error
 	return &fs.PathError{Op: "create", Path: path, Err: fs.ErrExist}
 }
 
-func contentMD5(data []byte) *string {
+func (c *connection) put(path string, data []byte, token string) *s3.PutObjectInput {
 	sum := md5.Sum(data)
-	return new(base64.StdEncoding.EncodeToString(sum[:]))
+	return &s3.PutObjectInput{
+		Bucket: &c.bucket, Key: c.key(path), Metadata: map[string]string{tokenKey: token},
+		Body: bytes.NewReader(data), ContentMD5: new(base64.StdEncoding.EncodeToString(sum[:])),
+		ServerSideEncryption: c.Encryption.Type, SSEKMSKeyId: c.Encryption.KeyID, BucketKeyEnabled: c.Encryption.BucketKey,
+	}
 }
 
 // tokenAt returns the token of the object at a path, if there is one.
@@ -158,12 +182,12 @@ func (c *connection) remove(ctx context.Context, path string) error {
 	return c.explain("delete "+path, err)
 }
 
-// walk visits each object under a folder, which is empty or ends in a slash, with
-// the rest of its key. It passes over the markers that some tools make for folders.
-func (c *connection) walk(ctx context.Context, folder string, visit func(name string, size int64)) error {
-	action := "list " + c.prefix + folder + "*"
+// walk visits each object whose path starts so, with the rest of its path. It passes
+// over the markers that some tools make for folders.
+func (c *connection) walk(ctx context.Context, start string, visit func(rest string, size int64)) error {
+	action := "list " + c.prefix + start + "*"
 	pages := s3.NewListObjectsV2Paginator(c.client, &s3.ListObjectsV2Input{
-		Bucket: &c.bucket, Prefix: c.key(folder), EncodingType: types.EncodingTypeUrl,
+		Bucket: &c.bucket, Prefix: c.key(start), EncodingType: types.EncodingTypeUrl,
 	})
 	for pages.HasMorePages() {
 		page, err := pages.NextPage(ctx)
@@ -182,7 +206,7 @@ func (c *connection) walk(ctx context.Context, folder string, visit func(name st
 				}
 			}
 			if !strings.HasSuffix(key, "/") {
-				visit(strings.TrimPrefix(key, c.prefix+folder), aws.ToInt64(object.Size))
+				visit(strings.TrimPrefix(key, c.prefix+start), aws.ToInt64(object.Size))
 			}
 		}
 	}

@@ -1,16 +1,12 @@
 package s3
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"fmt"
 	"io"
-	"sync"
 	"time"
 
-	"github.com/aws/aws-sdk-go-v2/service/s3"
-	"github.com/aws/aws-sdk-go-v2/service/s3/types"
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sync/semaphore"
 
@@ -19,125 +15,104 @@ import (
 )
 
 const (
-	// partSize is the least that S3 allows for any part but the last.
-	partSize = 5 << 20
-	maxParts = 10_000
-	// bytesInFlight, and the one part that is being filled, bound a task's memory.
-	bytesInFlight = 3 * partSize
-	// abandonFor bounds the tidying after a failure. The next claim does the rest.
-	abandonFor = 2 * time.Second
+	// Each piece becomes a part of an upload. S3 allows no part but the last to be
+	// smaller than pieceSize, and no more than maxPieces.
+	pieceSize = 5 << 20
+	maxPieces = 10_000
+	// bytesInFlight, and the one piece that is being filled, bound a task's memory.
+	bytesInFlight = 3 * pieceSize
+	// tidyFor bounds the tidying after a failure. The next claim does the rest.
+	tidyFor = 2 * time.Second
 )
 
-// Stage implements [store.Store]. Parts are sent while later ones are written, be
+// Stage implements [store.Store]. Pieces are sent while later ones are written, be
 // they of the same file or of the next.
 func (c *connection) Stage(ctx context.Context, owner int64, paths []string, write func(int, io.Writer) error) ([]store.Handle, error) {
-	s := &sender{connection: c, ctx: ctx, room: semaphore.NewWeighted(bytesInFlight)}
-	s.requests, s.sound = errgroup.WithContext(ctx)
-	s.requests.SetLimit(requestsInFlight)
+	requests, sending := errgroup.WithContext(ctx)
+	requests.SetLimit(requestsInFlight)
+	room := semaphore.NewWeighted(bytesInFlight)
+	send := func(p piece, data []byte) error {
+		if err := room.Acquire(sending, int64(cap(data))); err != nil {
+			return err
+		}
+		requests.Go(func() error {
+			defer room.Release(int64(cap(data)))
+			return c.create(sending, p.path(), data)
+		})
+		return nil
+	}
 
-	c.fresh = make(map[store.Handle]*upload, len(paths))
 	handles := make([]store.Handle, len(paths))
+	stage := func(i int) error {
+		// A key that the store refuses must not come to light after the commit.
+		if len(*c.key(paths[i])) > maxKeyBytes {
+			return sdk.Permanent(fmt.Errorf("the key of %s is over %d bytes; %s", paths[i], maxKeyBytes, shortenKey))
+		}
+		handles[i] = newHandle(owner)
+		w := &cutter{piece: piece{handle: handles[i], number: 1}, send: send}
+		if err := write(i, w); err != nil {
+			return err
+		}
+		w.piece.last = true
+		return send(w.piece, w.data)
+	}
 	var err error
 	for i := 0; i < len(paths) && err == nil; i++ {
-		u := newUpload(owner, paths[i])
-		handles[i], c.fresh[u.handle] = u.handle, u
-		w := &partWriter{sender: s, upload: u, begin: sync.OnceValue(func() error { return c.begin(ctx, u) })}
-		if err = write(i, w); err == nil {
-			err = w.send()
-		}
+		err = stage(i)
 	}
-	if err := cmp.Or(s.requests.Wait(), err); err != nil {
-		c.abandon(ctx, handles)
+	if err := cmp.Or(requests.Wait(), err); err != nil {
+		// Under a full quota, the next claim needs this room before it can clean up.
+		tidy(ctx, func(ctx context.Context) error { return c.Discard(ctx, handles) })
 		return nil, err
 	}
 	return handles, nil
 }
 
-// abandon aborts the uploads of a Stage that failed. Under a full quota, the next
-// claim needs their room before it can clean up.
-func (c *connection) abandon(ctx context.Context, handles []store.Handle) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), abandonFor)
+// tidy makes a brief attempt to undo work that failed, even if it was cancelled.
+func tidy(ctx context.Context, undo func(context.Context) error) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), tidyFor)
 	defer cancel()
-	var begun []store.Handle
-	for _, handle := range handles {
-		if u := c.fresh[handle]; u != nil && u.ID != "" {
-			begun = append(begun, handle)
-		}
-	}
-	_ = c.Discard(ctx, begun)
+	_ = undo(ctx)
 }
 
-// sender sends the parts of one call of Stage.
-type sender struct {
-	*connection
-	requests *errgroup.Group
-	room     *semaphore.Weighted
-	// ctx is the caller's. A failure stops new requests by ending sound, but lets
-	// the others finish: one that is cut short may leave an upload of unknown id.
-	ctx, sound context.Context
+// cutter cuts a file into pieces, and sends all but the last.
+type cutter struct {
+	piece piece
+	data  []byte
+	send  func(piece, []byte) error
 }
 
-// partWriter cuts one file into parts.
-type partWriter struct {
-	*sender
-	upload *upload
-	begin  func() error
-	part   []byte
-}
-
-func (w *partWriter) Write(p []byte) (int, error) {
+func (w *cutter) Write(p []byte) (int, error) {
 	for written := 0; written < len(p); {
-		if len(w.part) == partSize {
-			if err := w.send(); err != nil {
+		if len(w.data) == pieceSize {
+			if err := w.cut(); err != nil {
 				return written, err
 			}
 		}
-		n := min(len(p)-written, partSize-len(w.part))
+		n := min(len(p)-written, pieceSize-len(w.data))
 		w.grow(n)
-		w.part = append(w.part, p[written:written+n]...)
+		w.data = append(w.data, p[written:written+n]...)
 		written += n
 	}
 	return len(p), nil
 }
 
-// grow makes room for n more bytes. Small files get small buffers, so that many
-// can be in flight, and no buffer is larger than a part.
-func (w *partWriter) grow(n int) {
-	if len(w.part)+n <= cap(w.part) {
-		return
+func (w *cutter) cut() error {
+	if w.piece.number == maxPieces {
+		return sdk.Permanent(fmt.Errorf("a file is over %d GiB, the most that one upload takes; lower flush.size", maxPieces*pieceSize>>30))
 	}
-	size := partSize
-	if len(w.upload.parts) == 0 {
-		size = min(2*(len(w.part)+n), partSize)
-	}
-	w.part = append(make([]byte, 0, size), w.part...)
-}
-
-// send waits for room, and sends the part in the background.
-func (w *partWriter) send() error {
-	u, data := w.upload, w.part
-	if len(u.parts) == maxParts {
-		return sdk.Permanent(fmt.Errorf("%s is over %d GiB, the most that one upload takes; lower flush.size", u.Path, maxParts*partSize>>30))
-	}
-	if err := w.room.Acquire(w.sound, int64(cap(data))); err != nil {
+	if err := w.send(w.piece, w.data); err != nil {
 		return err
 	}
-	part := &types.CompletedPart{PartNumber: new(int32(len(u.parts) + 1))}
-	u.parts, w.part = append(u.parts, part), nil
-	w.requests.Go(func() error {
-		defer w.room.Release(int64(cap(data)))
-		if err := w.begin(); err != nil {
-			return err
-		}
-		sent, err := w.client.UploadPart(w.ctx, &s3.UploadPartInput{
-			Bucket: &w.bucket, Key: w.key(u.Path), UploadId: &u.ID, PartNumber: part.PartNumber,
-			Body: bytes.NewReader(data), ContentMD5: contentMD5(data),
-		})
-		if err != nil {
-			return w.explain("upload "+u.Path, err)
-		}
-		part.ETag = sent.ETag
-		return nil
-	})
+	w.piece.number++
+	w.data = make([]byte, 0, pieceSize)
 	return nil
+}
+
+// grow makes room for n more bytes. A small file gets a small buffer, so that many
+// can be in flight, and no buffer is larger than a piece.
+func (w *cutter) grow(n int) {
+	if need := len(w.data) + n; need > cap(w.data) {
+		w.data = append(make([]byte, 0, min(2*need, pieceSize)), w.data...)
+	}
 }
