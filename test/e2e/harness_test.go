@@ -187,6 +187,15 @@ func (p *process) await(pattern string) string {
 	return match[len(match)-1]
 }
 
+// wantFailure waits for the process to log a pattern and exit with code 1.
+func (p *process) wantFailure(pattern string) {
+	p.t.Helper()
+	p.await(pattern)
+	if code := p.exitCode(); code != 1 {
+		p.t.Fatalf("exit code %d; want 1", code)
+	}
+}
+
 func (p *process) brokerAddress() string { return p.await(`(127\.0\.0\.1:\d+)`) }
 
 func dial(t *testing.T, address string) *logclient.Client {

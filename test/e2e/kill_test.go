@@ -21,6 +21,16 @@ func TestAFrozenWorkerWakesAndPublishesNothingStale(t *testing.T) {
 	freezeAndWake(t, localFolder(t))
 }
 
+// A local disk sends no replies, so here the ones that are lost are the broker's.
+func TestLostRepliesDoubleNothing(t *testing.T) {
+	t.Parallel()
+	between := newProxy(t, "")
+	between.retarget(newProject(t, "").start("broker", "--advertise", between.address).brokerAddress())
+	d := localFolder(t)
+	d.env = []string{"LOGCHUTE_BROKERS=" + between.address}
+	loseReplies(t, d, between)
+}
+
 func TestSignalsCommitAndRepeatNothing(t *testing.T) {
 	t.Parallel()
 	p, random := newProject(t, topicAndSource+sink(2, "1h")), seeded(t)
@@ -39,6 +49,7 @@ func TestSignalsCommitAndRepeatNothing(t *testing.T) {
 	}
 	p.once()
 	p.wantSequence("the records", p.column("n"), int64(written))
+	p.wantVerified()
 }
 
 func TestTasksJoinAndDieWhileRecordsLand(t *testing.T) {
@@ -69,6 +80,7 @@ func TestTasksJoinAndDieWhileRecordsLand(t *testing.T) {
 	p.once("--brokers", address, "--data-dir", "last")
 	p.wantSequence("the records", p.column("n"), int64(produced))
 	p.wantEachOffsetOnce(p.ends("--brokers", address))
+	p.wantVerified("--brokers", address)
 }
 
 func TestLostGroupOffsetsDoubleNothing(t *testing.T) {
@@ -82,4 +94,5 @@ func TestLostGroupOffsetsDoubleNothing(t *testing.T) {
 	}
 	p.once()
 	p.wantSequence("the records", p.column("n"), 1000)
+	p.wantVerified()
 }

@@ -93,10 +93,11 @@ func freezeAndWake(t *testing.T, d destination) {
 	frozen.summary()
 	p.wantSequence("the records", p.column("n"), 1100)
 	p.wantNothingStaged()
+	p.wantVerified("--brokers", address)
 }
 
-// loseReplies lands records while a proxy, through which d reaches its store,
-// loses replies to requests that took effect.
+// loseReplies lands records while a proxy, through which d reaches its store or
+// its log, loses replies to requests that took effect.
 func loseReplies(t *testing.T, d destination, between *proxy) {
 	p := newProjectAt(t, d, topicAndSource+d.sink(2, "5ms"))
 	between.loseReplies(seeded(t).Uint64(), 40)
@@ -145,10 +146,7 @@ func giveUpOnAnOutage(t *testing.T, d destination, between *proxy) {
 	p := newProjectAt(t, d, topicAndSource+d.sink(1, "1h"))
 	p.appendRecords(0, 1000, event)
 	between.startOutage()
-	run := p.run("--once", "--retry-for", "1s")
-	if run.await(`gave up`); run.exitCode() != 1 {
-		t.Fatal("want exit code 1")
-	}
+	p.run("--once", "--retry-for", "1s").wantFailure(`gave up`)
 	between.endOutage()
 	p.once()
 	p.wantSound()

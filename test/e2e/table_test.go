@@ -63,12 +63,18 @@ func (p *project) ends(flags ...string) (ends []int64) {
 	return ends
 }
 
-// wantSound checks a table at rest: it has each offset of topic t once, and
-// nothing is left staged. The flags say where the log is.
+// wantSound checks a table at rest: it has each offset of topic t once, nothing is
+// left staged, and verify agrees. The flags say where the log is.
 func (p *project) wantSound(flags ...string) {
 	p.t.Helper()
 	p.wantEachOffsetOnce(p.ends(flags...))
 	p.wantNothingStaged()
+	p.wantVerified(flags...)
+}
+
+func (p *project) wantVerified(flags ...string) {
+	p.t.Helper()
+	p.succeed(append([]string{"verify", "pipeline.yaml"}, flags...)...)
 }
 
 func (p *project) wantNothingStaged() {
