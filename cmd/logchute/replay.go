@@ -40,7 +40,7 @@ it is now. The sink may keep running. Until the one step that swaps the files, a
 signal or a failure leaves the table as it was.`,
 		Example: "  logchute replay clicks.yaml --from 2h --dry-run\n  logchute replay clicks.yaml --sink lake --from 0:1200 --to 0:5000",
 		Args:    arguments,
-		RunE:    func(cmd *cobra.Command, paths []string) error { return flags.run(cmd, paths) },
+		RunE:    flags.run,
 	}
 	flags.register(cmd, defaultDataDir+" beside the pipeline file")
 	cmd.Flags().StringVar(&flags.sink, "sink", "", "the sink's `name`, if the pipeline has several")

@@ -31,7 +31,7 @@ func (a *app) verifyCommand() *cobra.Command {
 It changes nothing, and the sinks may keep running. It exits 1 if a file is
 missing, stray, or of the wrong size or row count. Only the lag needs the log.`,
 		Args: arguments,
-		RunE: func(cmd *cobra.Command, paths []string) error { return flags.run(cmd, paths) },
+		RunE: flags.run,
 	}
 	flags.register(cmd, defaultDataDir+" beside the pipeline file")
 	cmd.Flags().StringVar(&flags.sink, "sink", "", "the `name` of the one sink to check (default all that keep a table)")
