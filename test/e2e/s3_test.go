@@ -123,7 +123,7 @@ func TestS3AnExpiredPieceIsNoticedAndRestored(t *testing.T) {
 	if len(problems) != 1 {
 		t.Fatalf("verify finds %+v; want one file", problems)
 	}
-	r.run("--once").wantFailure(problems[0].Path + `.*--restore`)
+	r.run("--once").wantFailure(problems[0].Path + `.*logchute verify`)
 
 	r.replay("--from", "0:30", "--restore")
 	r.commit(1, 30)
