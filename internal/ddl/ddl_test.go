@@ -79,12 +79,20 @@ func TestEachEngineSpellsTheLocationItsOwnWay(t *testing.T) {
 		{"hdfs://nn:8020/lake/t", `'hdfs://nn:8020/lake/t'`, `'hdfs://nn:8020/lake/t/k=*/[!._]*.parquet'`},
 		{"s3://bucket/t", `'s3a://bucket/t'`, `'s3://bucket/t/k=*/[!._]*.parquet'`},
 		{"s3://bucket/", `'s3a://bucket/'`, `'s3://bucket/k=*/[!._]*.parquet'`},
-		{"/it's; ${a} [b]*?", `'file:///it\'s\073 \044{a} [b]*?'`, `'/it''s; ${a} [[]b][*][?]/k=*/[!._]*.parquet'`},
+		{"/it's; 9%", `'file:///it\'s\073 9%'`, `'/it''s; 9%/k=*/[!._]*.parquet'`},
 	} {
 		for engine, want := range map[ddl.Engine]string{ddl.Hive: test.hadoop, ddl.Spark: test.hadoop, ddl.DuckDB: test.duckDB} {
 			if got := script(t, engine, small(test.location, column("k", "string"))); !strings.Contains(got, want) {
 				t.Errorf("%s lacks %s:\n%s", engine, want, got)
 			}
+		}
+	}
+}
+
+func TestAPathIsNeitherAPatternNorAVariable(t *testing.T) {
+	for engine, want := range map[ddl.Engine]string{ddl.Spark: `/\044{a}[b]*?'`, ddl.DuckDB: `'/${a}[[]b][*][?]/k=*/`} {
+		if got := script(t, engine, small("/${a}[b]*?", column("k", "string"))); !strings.Contains(got, want) {
+			t.Errorf("%s lacks %s:\n%s", engine, want, got)
 		}
 	}
 }
@@ -123,6 +131,7 @@ func TestWhatCannotWorkIsAnError(t *testing.T) {
 		{ddl.Spark, table.Description{Format: "orc"}, `no DDL for the format "orc"`},
 		{ddl.Spark, table.Description{Format: "parquet"}, "no columns yet"},
 		{ddl.Spark, small("/t[1]"), "taken for a pattern"},
+		{ddl.Hive, small("/t[1]", k), "taken for a pattern"},
 		{ddl.Hive, small("/t", column("a.b", "string")), `partition column "a.b"`},
 		{ddl.Hive, table.Description{Format: "jsonl", Columns: []table.Column{column("a.b", "string")}}, "none of the names"},
 		{ddl.DuckDB, small("/ID=3/t", k), "column ID from the folder ID=3"},
@@ -139,7 +148,7 @@ func TestWhatCannotWorkIsAnError(t *testing.T) {
 func TestNoNameOrPathAddsAStatementOrAVariableToHive(t *testing.T) {
 	text := rapid.StringOfN(rapid.SampledFrom([]rune("a;'\"`\\${}- ")), 1, 8, -1)
 	rapid.Check(t, func(t *rapid.T) {
-		d := small("/"+text.Draw(t, "path"), column("k", "string"))
+		d := small("/"+rapid.StringMatching(`[a;'"$ -]+`).Draw(t, "path"), column("k", "string"))
 		d.Format = rapid.SampledFrom([]string{"parquet", "jsonl"}).Draw(t, "format")
 		d.Columns = append(d.Columns, column(text.Draw(t, "name"), "struct", column(text.Draw(t, "member"), "int64")))
 		got, err := ddl.Script(ddl.Hive, "t", d)

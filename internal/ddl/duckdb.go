@@ -40,7 +40,7 @@ func (s *script) duckDB(d table.Description) error {
 	if err := checkDuckDBLocation(d); err != nil {
 		return err
 	}
-	s.note("DuckDB: query the view %s. Run this again for new columns.", s.view)
+	s.note("DuckDB 2.0 or later: query the view %s. Run this again for new columns.", s.view)
 	if strings.HasPrefix(d.Location, "s3://") {
 		s.note("It needs the httpfs extension, and a secret for the bucket (CREATE SECRET).")
 	} else if strings.HasPrefix(d.Location, "hdfs://") {

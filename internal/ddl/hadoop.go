@@ -53,6 +53,16 @@ func hadoopLocation(location string) string {
 	return location
 }
 
+// checkNoPattern refuses a path that Hadoop would expand. No escape helps, since
+// other statements take the same path as it is written.
+func checkNoPattern(location string) error {
+	const special = `*?[]{}\`
+	if strings.ContainsAny(location, special) {
+		return fmt.Errorf("the path %s would be taken for a pattern; move the table to one without any of %s", location, special)
+	}
+	return nil
+}
+
 // externalTable creates a table over the files, and returns its quoted name.
 //
 // The name comes from the definition, so a schema that has grown makes a new
@@ -93,10 +103,6 @@ func selectPartition(c table.Column) string {
 // columnsFor returns the columns that an engine can have. It cannot do without a
 // partition column.
 func (s *script) columnsFor(d table.Description, object objection) ([]table.Column, error) {
-	// Once a table has partitions, the metastore's list of them is used instead.
-	if len(d.Partitions) == 0 && strings.ContainsAny(d.Location, `*?[]{}\`) {
-		return nil, fmt.Errorf("the path %s would be taken for a pattern; move the table to one without any of *?[]{}\\", d.Location)
-	}
 	for _, partition := range d.Partitions {
 		if why := object(partition.Name, false); why != "" {
 			return nil, fmt.Errorf("the partition column %q cannot be declared, as %s; read the table by its path", partition.Name, why)

@@ -12,6 +12,9 @@ import (
 const lineColumn = "`_line`"
 
 func (s *script) hive(d table.Description) error {
+	if err := checkNoPattern(d.Location); err != nil {
+		return err
+	}
 	s.note("Hive: query the view %s. Run this again for new columns and partitions.", s.view)
 	if d.Format == jsonLines {
 		return s.hiveJSONLines(d)
@@ -19,6 +22,9 @@ func (s *script) hive(d table.Description) error {
 	columns, err := s.columnsFor(d, hiveObjection)
 	if err != nil {
 		return err
+	}
+	if contains(table.Type{Fields: columns}, "timestamp") {
+		s.note("Timestamps are 64-bit, and a query that selects one fails in older versions, such as 2.3.")
 	}
 	name := s.hiveTable(d, each(columns, hadoopTypes().define), "PARQUET")
 	s.hadoopView(d, each(columns, backquotedName), name)

@@ -8,6 +8,10 @@ import (
 )
 
 func (s *script) spark(d table.Description) error {
+	// Spark lists the folders of partitions without expanding their paths.
+	if err := checkNoPattern(d.Location); err != nil && len(d.Partitions) == 0 {
+		return err
+	}
 	s.note("Spark SQL: query the view %s. Run this again for new columns and partitions.", s.view)
 	columns, err := s.columnsFor(d, sparkObjection)
 	if err != nil {

@@ -1,4 +1,4 @@
--- DuckDB: query the view web_clicks_lake. Run this again for new columns.
+-- DuckDB 2.0 or later: query the view web_clicks_lake. Run this again for new columns.
 -- Binary values within labels are still in base64.
 
 CREATE OR REPLACE VIEW "web_clicks_lake" AS SELECT

@@ -1,5 +1,6 @@
 -- Hive: query the view web_clicks_lake. Run this again for new columns and partitions.
 -- Left out: user.first seen, as a struct member in Hive has only ASCII letters, digits and underscores.
+-- Timestamps are 64-bit, and a query that selects one fails in older versions, such as 2.3.
 
 CREATE EXTERNAL TABLE IF NOT EXISTS `web_clicks_lake_96db018c` (
   `a_boolean` BOOLEAN,
