@@ -74,7 +74,7 @@ func (r replayer) request(ctx context.Context) (table.ReplayRequest, error) {
 	}
 	from, to, err := resolveRange(ctx, client, log, r.cfg.From, r.cfg.To)
 	return table.ReplayRequest{
-		ClusterID: log.ClusterID, Group: r.sink.Group.Name, From: from, To: to,
+		ClusterID: log.ClusterID, Group: r.sink.Group.Name, From: from, To: to, Since: r.cfg.From.Time,
 		Bounds: func() (earliest, latest map[sdk.Partition]sdk.Position, err error) {
 			log, err := client.Snapshot(ctx, topics...)
 			return log.Earliest(), log.Latest(), err

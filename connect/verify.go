@@ -77,6 +77,8 @@ type Problem struct {
 	Cause string `json:"cause"`
 	// Ranges are the offsets whose replay repairs the file. A stray file has none.
 	Ranges []Range `json:"ranges"`
+	// Unfinished marks a replaced file that the sink deletes when it next runs.
+	Unfinished bool `json:"unfinished,omitempty"`
 }
 
 // Verify checks a sink's table against its ledger and compares it with the log.
@@ -118,7 +120,7 @@ func newVerifyResult(report table.Report) VerifyResult {
 		result.Skipped = append(result.Skipped, Skipped{newRange(gap.Partition, gap.From.Offset, gap.To.Offset), gap.Reason})
 	}
 	for _, found := range report.Problems {
-		problem := Problem{Path: found.Path, Cause: found.Cause, Ranges: []Range{}}
+		problem := Problem{Path: found.Path, Cause: found.Cause, Ranges: []Range{}, Unfinished: found.Unfinished}
 		for _, r := range found.Ranges {
 			problem.Ranges = append(problem.Ranges, newRange(r.Partition, r.From.Offset, r.To.Offset))
 		}

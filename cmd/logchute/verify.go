@@ -178,6 +178,9 @@ func describeProblems(problems []connect.Problem, replay string) string {
 }
 
 func repair(problem connect.Problem, replay string) string {
+	if problem.Unfinished {
+		return "# Run the sink, which finishes the replay."
+	}
 	if len(problem.Ranges) == 0 {
 		return "# Move the files that are not in the ledger out of the table."
 	}

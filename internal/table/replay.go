@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"time"
 
 	"github.com/logchute/logchute/plugins/sdk"
 )
@@ -19,6 +20,9 @@ type ReplayRequest struct {
 	From map[sdk.Partition]sdk.Offset
 	// To is exclusive. A partition that it lacks is replayed to the table's end.
 	To map[sdk.Partition]sdk.Offset
+	// Since, if set, is the time that From stands for. A commit made before it has
+	// no record of that time, so the log's having lost its records is no refusal.
+	Since time.Time
 	// Bounds returns the start and end of every partition of the sink's topics. It is
 	// called after the ledger is read, so that no commit is newer than its answer.
 	Bounds func() (earliest, latest map[sdk.Partition]sdk.Position, err error)

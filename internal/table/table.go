@@ -104,4 +104,6 @@ type Problem struct {
 	// Ranges are the offsets of the file's commit, whose replay repairs it. A
 	// stray file has none.
 	Ranges []Range
+	// Unfinished marks a replaced file that the sink deletes when it next runs.
+	Unfinished bool
 }

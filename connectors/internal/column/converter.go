@@ -96,6 +96,9 @@ func NewConverter(config Config) (*Converter, error) {
 	return c, nil
 }
 
+// Renames reports whether a top-level field of that name lands as <name>_.
+func (c *Converter) Renames(name []byte) bool { return c.reserved.suffix(name) != "" }
+
 // Declared returns the declarations that are for columns of files, under
 // the names that they land as.
 func (c *Converter) Declared() Schema {

@@ -220,7 +220,7 @@ func (s *fileSet) finish() ([]*file, error) {
 // write writes one file of finish, and lets go of its rows.
 func (s *fileSet) write(ctx context.Context, f *file, out io.Writer) (rows, bytes int64, err error) {
 	if s.lines != nil {
-		lines, err := s.lines.newWriter(out)
+		lines, err := s.lines.newWriter(out, s.converter.Renames)
 		if err == nil {
 			err = s.backlog.read(ctx, &f.waiting, lines.add)
 		}

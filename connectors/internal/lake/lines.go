@@ -3,6 +3,7 @@ package lake
 import (
 	"bufio"
 	"bytes"
+	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -37,12 +38,13 @@ func (f *lineFormat) compressed() bool { return f.extension != ".jsonl" }
 
 // lineWriter writes one file.
 type lineWriter struct {
-	format      *lineFormat
-	out         *bufio.Writer
-	compressor  io.WriteCloser // nil without compression
-	file        countingWriter
-	rows        int64
-	line, field []byte
+	format        *lineFormat
+	out           *bufio.Writer
+	compressor    io.WriteCloser // nil without compression
+	file          countingWriter
+	rows          int64
+	line, rescued []byte
+	renames       func(name []byte) bool
 }
 
 type countingWriter struct {
@@ -56,8 +58,8 @@ func (w *countingWriter) Write(p []byte) (int, error) {
 	return n, err
 }
 
-func (f *lineFormat) newWriter(file io.Writer) (w *lineWriter, err error) {
-	w = &lineWriter{format: f, file: countingWriter{Writer: file}}
+func (f *lineFormat) newWriter(file io.Writer, renames func(name []byte) bool) (w *lineWriter, err error) {
+	w = &lineWriter{format: f, renames: renames, file: countingWriter{Writer: file}}
 	var out io.Writer = &w.file
 	switch {
 	case strings.HasSuffix(f.extension, ".gz"):
@@ -76,51 +78,64 @@ func (f *lineFormat) newWriter(file io.Writer) (w *lineWriter, err error) {
 
 // add takes a record that is valid JSON.
 func (w *lineWriter) add(value []byte, origin column.Origin) error {
-	value = bytes.TrimSpace(value)
-	var members []byte
-	if value[0] == '{' {
-		members = bytes.TrimSpace(value[1 : len(value)-1])
-	} else {
-		// Readers take each line for a row.
-		w.field = fmt.Appendf(w.field[:0], `"%s":{"$":%s}`, column.RescuedColumn, value)
-		members = w.field
-	}
-	line := append(append(w.line[:0], '{'), members...)
-	// In valid JSON these can only be white space.
-	if bytes.ContainsAny(line, "\r\n") {
-		line = bytes.Map(func(r rune) rune {
-			if r == '\r' || r == '\n' {
-				return ' '
-			}
-			return r
-		}, line)
+	line, rescued := append(w.line[:0], '{'), w.rescued[:0]
+	if value = bytes.TrimSpace(value); value[0] == '{' {
+		line = w.appendMembers(line, value)
+	} else { // Readers take each line for a row.
+		rescued = append(append(rescued, `"$":`...), value...)
 	}
 	if w.format.metadata {
-		if len(members) > 0 {
-			line = append(line, ',')
+		key := []byte("null")
+		if origin.Key != nil && utf8.Valid(origin.Key) {
+			key, _ = json.Marshal(string(origin.Key)) // A string always encodes.
+		} else if origin.Key != nil {
+			rescued = fmt.Appendf(separate(rescued), `"_key":"%s"`, base64.StdEncoding.EncodeToString(origin.Key))
 		}
-		line = appendMetadata(line, origin)
+		// A topic's name has no character that JSON escapes.
+		line = fmt.Appendf(separate(line), `"_topic":"%s","_partition":%d,"_offset":%d,"_timestamp":"%s","_key":%s`,
+			origin.Partition.Topic, origin.Partition.Index, origin.Offset, origin.Timestamp.UTC().Format(time.RFC3339Nano), key)
+	}
+	if len(rescued) > 0 {
+		line = fmt.Appendf(separate(line), `"%s":{%s}`, column.RescuedColumn, rescued)
+	}
+	// In valid JSON a line break can only be white space.
+	for _, lineBreak := range []byte("\r\n") {
+		if bytes.IndexByte(line, lineBreak) >= 0 {
+			line = bytes.ReplaceAll(line, []byte{lineBreak}, []byte{' '})
+		}
 	}
 	line = append(line, '}', '\n')
-	w.line, w.rows = line, w.rows+1
-	_, err := w.out.Write(w.line)
+	w.line, w.rescued, w.rows = line, rescued, w.rows+1
+	_, err := w.out.Write(line)
 	return err
 }
 
-func appendMetadata(line []byte, origin column.Origin) []byte {
-	// A topic's name has no character that JSON escapes.
-	line = fmt.Appendf(line, `"_topic":"%s","_partition":%d,"_offset":%d,"_timestamp":"`, origin.Partition.Topic, origin.Partition.Index, origin.Offset)
-	line = append(origin.Timestamp.UTC().AppendFormat(line, time.RFC3339Nano), `","_key":`...)
-	var key any
-	if origin.Key != nil && utf8.Valid(origin.Key) {
-		key = string(origin.Key)
+// separate adds a comma to a list of members that has any.
+func separate(members []byte) []byte {
+	if len(members) > 0 && members[len(members)-1] != '{' {
+		return append(members, ',')
 	}
-	text, _ := json.Marshal(key) // A string, nil and bytes always encode.
-	if line = append(line, text...); key == nil && origin.Key != nil {
-		text, _ = json.Marshal(origin.Key)
-		line = append(append(line, `,"_key_base64":`...), text...)
+	return members
+}
+
+// appendMembers copies what is inside an object's braces. A field that has a
+// generated column's name gains an underscore, as in Parquet.
+func (w *lineWriter) appendMembers(line, object []byte) []byte {
+	members := bytes.TrimSpace(object[1 : len(object)-1])
+	if !bytes.Contains(members, []byte(`"_`)) && !bytes.Contains(members, []byte(`"\u`)) {
+		return append(line, members...)
 	}
-	return line
+	// The object is valid, so the decoder cannot fail.
+	decoder, copied := json.NewDecoder(bytes.NewReader(object)), int64(1)
+	_, _ = decoder.Token()
+	for value := new(json.RawMessage); decoder.More(); _ = decoder.Decode(value) {
+		token, _ := decoder.Token()
+		if name, _ := token.(string); strings.HasPrefix(name, "_") && w.renames([]byte(name)) {
+			quote := decoder.InputOffset() - 1
+			line, copied = append(append(line, object[copied:quote]...), '_'), quote
+		}
+	}
+	return append(line, bytes.TrimRight(object[copied:len(object)-1], " \t\r\n")...)
 }
 
 func (w *lineWriter) close() (rows, bytes int64, err error) {

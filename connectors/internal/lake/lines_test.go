@@ -41,12 +41,13 @@ func TestJSONLinesKeepEachRecordAsItCame(t *testing.T) {
 
 func TestJSONLinesAreAllObjectsAndTakeMetadata(t *testing.T) {
 	f := newFixture(t, `{"format": "jsonl", "metadata": true}`)
-	w, batch := f.open(0), batchOf(0, 0, `{ }`, `[1]`)
+	w, batch := f.open(0), batchOf(0, 0, `{ }`, `[1]`, `{"_offset": {"_key": 1}, "_id": 2, "\u005fRescued_": 3 }`)
 	batch.Records[0].Key, batch.Records[1].Key = []byte(`a"b`), []byte{0xff}
 	f.write(w, batch)
 	f.commit(w)
 	want := `{"_topic":"events","_partition":0,"_offset":0,"_timestamp":"2026-03-04T05:06:07Z","_key":"a\"b"}
-{"_rescued":{"$":[1]},"_topic":"events","_partition":0,"_offset":1,"_timestamp":"2026-03-04T05:06:07Z","_key":null,"_key_base64":"/w=="}
+{"_topic":"events","_partition":0,"_offset":1,"_timestamp":"2026-03-04T05:06:07Z","_key":null,"_rescued":{"$":[1],"_key":"/w=="}}
+{"_offset_": {"_key": 1}, "_id": 2, "\u005fRescued__": 3,"_topic":"events","_partition":0,"_offset":2,"_timestamp":"2026-03-04T05:06:07Z","_key":null}
 `
 	for _, got := range f.files() {
 		if string(got) != want {

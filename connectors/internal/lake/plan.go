@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/logchute/logchute/connectors/internal/column"
 	"github.com/logchute/logchute/connectors/internal/lake/ledger"
@@ -49,7 +50,7 @@ func (r *replay) makePlan(ctx context.Context) (err error) {
 		}
 	}
 	for _, commit := range r.catalogue.Commits {
-		if slices.ContainsFunc(commit.Ranges, func(span ledger.Range) bool { return r.asksFor(span, log) }) {
+		if slices.ContainsFunc(commit.Ranges, func(span ledger.Range) bool { return r.asksFor(span, commit.Time, log) }) {
 			r.commits, r.plan.Steps = append(r.commits, commit), append(r.plan.Steps, stepOf(commit))
 		}
 	}
@@ -65,8 +66,11 @@ func (r *replay) makePlan(ctx context.Context) (err error) {
 
 // asksFor reports whether a range overlaps the request, whose offsets are those
 // of the topic as it is now.
-func (r *replay) asksFor(span ledger.Range, log bounds) bool {
+func (r *replay) asksFor(span ledger.Range, committed time.Time, log bounds) bool {
 	p := sdk.Partition(span.Partition)
+	if committed.Before(r.request.Since) && span.From.Offset < log.earliest[p].Offset {
+		return false
+	}
 	from, asked := r.request.From[p]
 	to, bounded := r.request.To[p]
 	return asked && span.Gap == "" && span.From.TopicID == log.earliest[p].TopicID &&

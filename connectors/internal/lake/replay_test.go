@@ -2,141 +2,19 @@ package lake
 
 import (
 	"errors"
-	"fmt"
-	"log/slog"
 	"maps"
 	"math"
 	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/logchute/logchute/connectors/internal/lake/store"
 	"github.com/logchute/logchute/connectors/internal/lake/store/storetest"
 	"github.com/logchute/logchute/internal/table"
 	"github.com/logchute/logchute/plugins/sdk"
 )
-
-// version gives the record at an offset as some pipeline file would transform it.
-func version(v string) func(offset int) string {
-	return func(offset int) string { return fmt.Sprintf(`{"k": "%c", "v": %s}`, 'a'+offset%2, v) }
-}
-
-func valuesAt(from, to int, value func(int) string) (values []string) {
-	for offset := from; offset < to; offset++ {
-		values = append(values, value(offset))
-	}
-	return values
-}
-
-// landCommits lands commits of size records each in partition 0.
-func (f *fixture) landCommits(commits, size int, value func(int) string) {
-	f.t.Helper()
-	w := f.open(0)
-	for from := int(w.Resume()[partitionOf(0)].Offset); commits > 0; commits, from = commits-1, from+size {
-		f.write(w, batchOf(0, from, valuesAt(from, from+size, value)...))
-		f.commit(w)
-	}
-}
-
-// replayOf asks for [from, to) of partition 0, from a log that has everything.
-// A negative to is the table's end.
-func (f *fixture) replayOf(from, to int) table.ReplayRequest {
-	request := table.ReplayRequest{
-		ClusterID: "cluster", Group: "pipeline.lake", From: map[sdk.Partition]sdk.Offset{partitionOf(0): sdk.Offset(from)},
-		Bounds: logHolding(at(0), at(1<<20)), Memory: f.memory, SpillDir: f.t.TempDir(), Log: slog.New(slog.DiscardHandler),
-	}
-	if to >= 0 {
-		request.To = map[sdk.Partition]sdk.Offset{partitionOf(0): sdk.Offset(to)}
-	}
-	return request
-}
-
-func logHolding(start, end sdk.Position) func() (earliest, latest map[sdk.Partition]sdk.Position, err error) {
-	return func() (earliest, latest map[sdk.Partition]sdk.Position, err error) {
-		return map[sdk.Partition]sdk.Position{partitionOf(0): start}, map[sdk.Partition]sdk.Position{partitionOf(0): end}, nil
-	}
-}
-
-// stageReplay does what the runtime does, up to the commit. An empty value is a
-// record that the log has lost.
-func (f *fixture) stageReplay(sink *Sink, request table.ReplayRequest, value func(int) string) (table.Replay, error) {
-	ctx := f.t.Context()
-	r, err := sink.PlanReplay(ctx, request)
-	if err != nil {
-		return nil, err
-	}
-	err = r.Begin(ctx)
-	for _, step := range r.Plan().Steps {
-		for _, span := range step.Ranges {
-			batch := batchOf(span.Partition.Index, int(span.From.Offset), valuesAt(int(span.From.Offset), int(span.To.Offset), value)...)
-			batch.Records = slices.DeleteFunc(batch.Records, func(r sdk.Record) bool { return len(r.Value) == 0 })
-			if err == nil {
-				_, err = r.Write(ctx, batch)
-			}
-		}
-		if err == nil {
-			err = r.EndStep(ctx)
-		}
-	}
-	if err != nil {
-		return nil, errors.Join(err, r.Close())
-	}
-	return r, nil
-}
-
-func (f *fixture) commitReplay(r table.Replay) error {
-	_, err := r.Commit(f.t.Context())
-	return errors.Join(err, r.Close())
-}
-
-func (f *fixture) replay(sink *Sink, request table.ReplayRequest, value func(int) string) error {
-	r, err := f.stageReplay(sink, request, value)
-	if err != nil {
-		return err
-	}
-	return f.commitReplay(r)
-}
-
-// versions returns the column v in order of offset, after checking that the
-// table is sound and has each offset below end once.
-func (f *fixture) versions(end int) string {
-	f.t.Helper()
-	f.wantProblems()
-	versions := make([]string, end)
-	for _, row := range f.rows("_offset", "v") {
-		offset := row["_offset"].(int64)
-		if int(offset) >= end || versions[offset] != "" {
-			f.t.Fatalf("offset %d should not be in the table, or is there twice", offset)
-		}
-		versions[offset] = fmt.Sprint(row["v"])
-	}
-	if i := slices.Index(versions, ""); i >= 0 {
-		f.t.Fatalf("offset %d is not in the table", i)
-	}
-	return strings.Join(versions, "")
-}
-
-func (f *fixture) wantVersions(want string) {
-	f.t.Helper()
-	if got := f.versions(len(want)); got != want {
-		f.t.Fatalf("the table holds the versions %s; want %s", got, want)
-	}
-}
-
-// wantRefusal checks that a replay fails so, and leaves no trace among the files.
-func (f *fixture) wantRefusal(request table.ReplayRequest, value func(int) string, parts ...string) {
-	f.t.Helper()
-	before, staged := f.files(), len(f.staged())
-	err := f.replay(f.sink(nil), request, value)
-	for _, part := range parts {
-		if err == nil || !strings.Contains(err.Error(), part) {
-			f.t.Fatalf("got %v; want an error with %q", err, part)
-		}
-	}
-	if !maps.EqualFunc(before, f.files(), slices.Equal) || len(f.staged()) != staged {
-		f.t.Fatal("a refused replay changed the files")
-	}
-}
 
 func TestAReplayWidensToWholeCommitsAndReplacesOnlyThose(t *testing.T) {
 	f := newFaultFixture(t)
@@ -339,53 +217,6 @@ func TestRestoreRepairsACommitWhoseStagedFileWasLost(t *testing.T) {
 	f.wantVersions("112211")
 }
 
-func TestAChangeOfTypeCoversTheColumnAndRewindsTheSink(t *testing.T) {
-	f := newFaultFixture(t)
-	f.landCommits(1, 2, func(int) string { return `{"k": "a"}` })
-	f.landCommits(2, 2, version("1"))
-	live := f.open(0)
-	f.options = strings.Replace(f.options, "{", `{"columns": {"v": "double"}, `, 1)
-	if _, err := f.sink(nil).newDraft(live.(*writer).ledger.Schema(), f.memory, "", nil); err == nil || !strings.Contains(err.Error(), "logchute replay") {
-		t.Fatalf("got %v; want the sink to name replay", err)
-	}
-	f.wantRefusal(f.replayOf(4, -1), version("2.5"), "column v is int64, not double", "--from events:0:2")
-
-	r, err := f.stageReplay(f.sink(nil), f.replayOf(2, -1), version("2.5"))
-	must(t, err)
-	if got := r.Plan().Retyped; !slices.Equal(got, []table.Retyped{{Column: "v", From: "int64", To: "double"}}) {
-		t.Fatalf("the plan retypes %v", got)
-	}
-	f.write(live, batchOf(0, 6, valuesAt(6, 8, version("1"))...))
-	f.commit(live)
-	must(t, f.commitReplay(r))
-	if err := live.(*writer).ledger.Check(t.Context()); !errors.Is(err, sdk.ErrConflict) {
-		t.Fatalf("the live writer's check gave %v; want a conflict", err)
-	}
-	f.landCommits(1, 2, version("3.5"))
-	if got, want := f.versions(8), "<nil><nil>2.52.52.52.53.53.5"; got != want {
-		t.Fatalf("the table holds %s; want %s", got, want)
-	}
-}
-
-func TestAChangeOfTypeDropsNoCommitThatTheLogHasLost(t *testing.T) {
-	f := newFaultFixture(t)
-	f.landCommits(1, 2, version("1"))
-	live := f.open(0)
-	f.options = strings.Replace(f.options, "{", `{"columns": {"v": "string"}, `, 1)
-	request, start := f.replayOf(0, -1), at(0)
-	request.Bounds = func() (earliest, latest map[sdk.Partition]sdk.Position, err error) { return logHolding(start, at(4))() }
-	r, err := f.stageReplay(f.sink(nil), request, version(`"2"`))
-	must(t, err)
-	f.write(live, batchOf(0, 2, valuesAt(2, 4, version("1"))...))
-	f.commit(live)
-	start = at(4)
-	if err := f.commitReplay(r); !errors.Is(err, table.ErrUnchanged) || !strings.Contains(err.Error(), "retention") {
-		t.Fatalf("got %v; want a refusal", err)
-	}
-	f.wantVersions("1111")
-	f.wantEachOnce(1, 4)
-}
-
 func TestAReplayFinishesAKilledOneThatKeptNoRows(t *testing.T) {
 	noRow := func(int) string { return "not JSON" }
 	for want, value := range map[int]func(int) string{2: version("2"), 0: noRow} {
@@ -399,46 +230,6 @@ func TestAReplayFinishesAKilledOneThatKeptNoRows(t *testing.T) {
 			t.Fatalf("the table holds %v; want %d rows", rows, want)
 		}
 		f.wantProblems()
-	}
-}
-
-func TestAChangeOfTypeDropsNoCommitWhoseFilesWereMerged(t *testing.T) {
-	f := newFaultFixture(t)
-	f.landCommits(1, 2, version("1"))
-	live := f.open(0)
-	f.options = strings.Replace(f.options, "{", `{"columns": {"v": "string"}, `, 1)
-	r, err := f.stageReplay(f.sink(nil), f.replayOf(0, -1), version(`"2"`))
-	must(t, err)
-	f.write(live, batchOf(0, 2, valuesAt(2, 4, version("1"))...))
-	f.commit(live)
-	gone := slices.Max(slices.Collect(maps.Keys(f.files())))
-	must(t, f.table.Remove(gone))
-	if err := f.commitReplay(r); err == nil || !strings.Contains(err.Error(), gone) {
-		t.Fatalf("got %v; want an error that names %s", err, gone)
-	}
-}
-
-func TestAChangeOfTypeDropsNoCommitThatTheLogHasTruncated(t *testing.T) {
-	for _, skipped := range []bool{false, true} {
-		f := newFaultFixture(t)
-		f.landCommits(1, 2, version("1"))
-		live := f.open(0)
-		f.options = strings.Replace(f.options, "{", `{"columns": {"v": "string"}, `, 1)
-		request, end := f.replayOf(0, -1), at(2)
-		request.Bounds = func() (earliest, latest map[sdk.Partition]sdk.Position, err error) { return logHolding(at(0), end)() }
-		r, err := f.stageReplay(f.sink(nil), request, version(`"2"`))
-		must(t, err)
-		f.write(live, batchOf(0, 2, valuesAt(2, 6, version("1"))...))
-		f.commit(live)
-		if end = at(3); skipped {
-			f.write(live, sdk.SinkBatch{Partition: partitionOf(0), From: at(6), To: at(3), Gap: "truncated"})
-			f.commit(live)
-			end = at(9) // Other records have the offsets by now.
-		}
-		if err := f.commitReplay(r); err == nil || !strings.Contains(err.Error(), "truncated") {
-			t.Fatalf("got %v; want a refusal", err)
-		}
-		f.wantVersions("111111")
 	}
 }
 
@@ -495,4 +286,19 @@ func TestRestoreNamesEveryCommitThatHoldsUpTheTable(t *testing.T) {
 	request := f.replayOf(2, -1)
 	request.Restore = true
 	f.wantRefusal(request, version("2"), "first replay --from events:0:2,events:1:0 with --restore")
+}
+
+func TestAReplayFromATimeIgnoresLostCommitsThatAreOlder(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f, began := newFaultFixture(t), time.Now()
+		f.landCommits(2, 2, version("1"))
+		time.Sleep(time.Hour)
+		f.landCommits(1, 2, version("1"))
+		request := f.replayOf(0, -1)
+		request.Bounds, request.Since = logHolding(at(4), at(6)), began
+		f.wantRefusal(request, version("2"), "retention")
+		request.Since = began.Add(time.Minute)
+		must(t, f.replay(f.sink(nil), request, version("2")))
+		f.wantVersions("111122")
+	})
 }

@@ -58,7 +58,7 @@ func verify(ctx context.Context, s store.Store) (table.Report, error) {
 		report.Problems = append(report.Problems, table.Problem{Path: path, Cause: "is not in the ledger"})
 	}
 	for _, path := range survey.Doubled {
-		report.Problems = append(report.Problems, table.Problem{Path: path, Cause: "was replaced by a replay that has not finished; running the sink finishes it"})
+		report.Problems = append(report.Problems, table.Problem{Path: path, Cause: "was replaced by a replay that has not finished", Unfinished: true})
 	}
 	slices.SortFunc(report.Problems, func(a, b table.Problem) int { return cmp.Compare(a.Path, b.Path) })
 	return report, nil

@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/logchute/logchute/connectors/internal/column"
 	"github.com/logchute/logchute/connectors/internal/lake/store"
@@ -64,6 +65,8 @@ type Catalogue struct {
 // Landed is a commit, as the latest replay of it left it.
 type Landed struct {
 	Rewritten
+	// Time and Late are the original commit's.
+	Time time.Time
 	Late int64
 	// Schema is the table's when the files were committed, and so has their columns.
 	Schema column.Schema
@@ -162,7 +165,7 @@ func (c *Catalogue) add(e entry) error {
 	case e.Commit != nil && len(e.Commit.Ranges) > 0:
 		c.Commits = append(c.Commits, Landed{
 			Rewritten: Rewritten{Number: e.Number, Ranges: e.Commit.Ranges, Files: e.Commit.Files, Rescued: e.Commit.Rescued},
-			Late:      e.Commit.Late, Schema: c.rebuilt.Schema, entry: e.Number,
+			Time:      e.Time, Late: e.Commit.Late, Schema: c.rebuilt.Schema, entry: e.Number,
 		})
 	case e.Replace != nil:
 		for _, rewritten := range e.Replace.Commits {
@@ -170,7 +173,8 @@ func (c *Catalogue) add(e entry) error {
 			if !found || !slices.EqualFunc(c.Commits[i].Ranges, rewritten.Ranges, sameOffsets) {
 				return fmt.Errorf("it replaces a commit %d that the table does not hold", rewritten.Number)
 			}
-			c.Commits[i] = Landed{Rewritten: rewritten, Late: c.Commits[i].Late, Schema: c.rebuilt.Schema, entry: e.Number}
+			commit := &c.Commits[i]
+			commit.Rewritten, commit.Schema, commit.entry = rewritten, c.rebuilt.Schema, e.Number
 		}
 		c.Commits = slices.DeleteFunc(c.Commits, func(l Landed) bool { _, dropped := slices.BinarySearch(e.Replace.Drops, l.Number); return dropped })
 		c.replaces[e.Replace.Replay] = e.Number
