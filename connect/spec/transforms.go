@@ -131,6 +131,10 @@ func (b *builder) expression(n *node, label string, compile func(string, func(er
 	if v == nil {
 		return nil
 	}
+	// YAML also spells these with capitals, which would name a missing field.
+	if lower := strings.ToLower(v.text); lower == "true" || lower == "false" {
+		v.text = lower
+	}
 	redactor := newRedactor(v)
 	expression, err := compile(v.text, redactor.redact)
 	if err == nil {

@@ -21,7 +21,7 @@ func apply(t *testing.T, text, record string) (result transform.Result) {
 
 func TestTransformsRunInFileOrder(t *testing.T) {
 	result := apply(t, withSteps(
-		`filter: "!is_bot"`, `set: {z: "lower(country)", 'a["b.c"]': "${N} + 1", none: null, yes: true, text: "'de'"}`,
+		`filter: "!is_bot"`, `set: {z: "lower(country)", 'a["b.c"]': "${N} + 1", none: null, yes: True, text: "'de'"}`,
 		"rename: {ts: at.time}", "drop: is_bot", "drop: [country]",
 	), `{"is_bot":false,"country":"DE","ts":1.10}`)
 	const want = `{"z":"de","a":{"b.c":4},"none":null,"yes":true,"text":"de","at":{"time":1.10}}`
