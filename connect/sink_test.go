@@ -293,3 +293,13 @@ func TestABatchOfManyDeadLettersLosesNone(t *testing.T) {
 	c.mustOnce(sinkPipeline(&memorySink{}))
 	wantEach(t, c.values("p.out.dead"), values)
 }
+
+func TestAnIdleSinkThatHasRecoveredStartsItsPatienceAfresh(t *testing.T) {
+	c, sink := newCluster(t), &memorySink{refusal: errors.New("connection refused")}
+	c.startWorker(sinkPipeline(sink))
+	eventually(t, "it has failed twice", func() bool { return strings.Count(c.logs.String(), "will try again") >= 2 })
+	sink.mu.Lock()
+	sink.refusal = nil
+	sink.mu.Unlock()
+	eventually(t, "it is found well with nothing to commit", func() bool { return strings.Contains(c.logs.String(), "working again") })
+}

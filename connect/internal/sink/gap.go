@@ -22,15 +22,11 @@ func (s *session) crossGaps(ctx context.Context) error {
 	}
 	var refused []error
 	for _, partition := range slices.SortedFunc(maps.Keys(s.positions), sdk.Partition.Compare) {
-		position, bounds := s.positions[partition], log.Partitions[partition]
-		epochEnd := bounds.End
-		if position.TopicID == bounds.TopicID && position.Epoch != sdk.NoEpoch && position.Epoch < bounds.Epoch {
-			if epochEnd, err = s.client.EpochEnd(ctx, partition, position.Epoch); err != nil {
-				return err
-			}
-		}
-		cause, next := findGap(partition, position, bounds, epochEnd)
+		position := s.positions[partition]
+		cause, next, err := checkGap(ctx, s.client, partition, position, log.Partitions[partition])
 		switch {
+		case err != nil:
+			return err
 		case cause == "":
 		case !s.cfg.SkipGaps:
 			refused = append(refused, fmt.Errorf("%s; set on_gap: skip to go on from offset %d", cause, next.Offset))
@@ -45,6 +41,25 @@ func (s *session) crossGaps(ctx context.Context) error {
 		}
 	}
 	return sdk.Permanent(errors.Join(refused...))
+}
+
+// Lag returns how many offsets of a partition a sink at a position has still to
+// read, and why it would stop there, if it would.
+func Lag(ctx context.Context, client *logclient.Client, partition sdk.Partition, at sdk.Position, log logclient.Bounds) (lag int64, gap string, err error) {
+	gap, next, err := checkGap(ctx, client, partition, at, log)
+	return int64(log.End - next.Offset), gap, err
+}
+
+// checkGap is findGap, having asked the log where the position's epoch ends.
+func checkGap(ctx context.Context, client *logclient.Client, partition sdk.Partition, at sdk.Position, log logclient.Bounds) (cause string, next sdk.Position, err error) {
+	epochEnd := log.End
+	if at.TopicID == log.TopicID && at.Epoch != sdk.NoEpoch && at.Epoch < log.Epoch {
+		if epochEnd, err = client.EpochEnd(ctx, partition, at.Epoch); err != nil {
+			return "", at, err
+		}
+	}
+	cause, next = findGap(partition, at, log, epochEnd)
+	return cause, next, nil
 }
 
 // findGap says why a partition cannot go on from a position, and where it can.

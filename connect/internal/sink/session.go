@@ -65,7 +65,10 @@ func (s *session) run(lease, grace context.Context) error {
 		if !s.due.IsZero() && (s.pending >= s.cfg.FlushSize || !time.Now().Before(s.due)) {
 			err = s.commit(grace)
 		} else if time.Since(s.completed) >= completeInterval {
-			err = s.complete(grace)
+			// A task with nothing to commit has no other way to show that it is well.
+			if err = s.complete(grace); err == nil && s.due.IsZero() {
+				s.backoff.Succeeded()
+			}
 		}
 		if err != nil {
 			return err
