@@ -188,3 +188,14 @@ func TestAPairIsReachedWhicheverIsActive(t *testing.T) {
 	table.timeout = time.Hour
 	wantRetriable(t, open(), noDataNodes)
 }
+
+func TestAFileIsWholeThoughDataNodesAreSlowToReportItsBlocks(t *testing.T) {
+	t.Parallel()
+	cluster := hdfscluster.New(t, hdfscluster.Options{DataNodes: 1, Settings: map[string]string{"dfs.blockreport.incremental.intervalMsec": "1000"}})
+	s, want := mustOpen(t, options{Path: cluster.URL() + "/table", BlockSize: new(smallBlock)}), make([]byte, 5*smallBlock+1)
+	rand.Read(want)
+	must(t, land(t.Context(), s, "file", want))
+	if got, err := s.client.ReadFile("/table/file"); err != nil || !bytes.Equal(got, want) {
+		t.Errorf("read %d bytes, %v; want the %d that were written", len(got), err, len(want))
+	}
+}

@@ -98,23 +98,34 @@ func (w *fileWriter) beginBlock(first []byte) error {
 	giveUp := time.Now().Add(w.store.sockets.timeout)
 	for try := 1; ; try++ {
 		_, err := w.file.Write(first)
-		if !hdfs.IsErrWritePipelineFailed(err) || try == placements || time.Now().After(giveUp) {
+		// A NameNode also gives no block while an earlier one is unreported, and the
+		// client cannot simply ask again.
+		class, _ := exception(err)
+		failed, early := hdfs.IsErrWritePipelineFailed(err), class == "NotReplicatedYetException"
+		if !failed && !early || try == placements || time.Now().After(giveUp) {
 			return err
 		}
-		if !w.reopen(!w.short && try >= fullPlacements && w.replication > minReplicas) {
+		if failed && w.file.Abandon() != nil {
+			return err
+		}
+		if !w.reopen(failed && !w.short && try >= fullPlacements && w.replication > minReplicas) {
 			return err
 		}
 	}
 }
 
-// reopen drops the block that failed, and reports whether the file can go on
-// from where that block was to start.
+// reopen has the NameNode close the file, and reports whether it can go on from
+// where the next block was to start.
 func (w *fileWriter) reopen(shorten bool) bool {
 	client := w.store.client
-	if w.file.Abandon() != nil {
-		return false
-	}
-	if closed, err := client.RecoverLease(w.name); !closed || err != nil {
+	var closed bool
+	w.repeatWhile(func() bool {
+		var err error
+		closed, err = client.RecoverLease(w.name)
+		class, _ := exception(err)
+		return !closed && err == nil || class == "AlreadyBeingCreatedException"
+	})
+	if !closed {
 		return false
 	}
 	// What failed may have been the end of the block before, which is then gone.
@@ -138,14 +149,22 @@ func (w *fileWriter) finish() error {
 		return err
 	}
 	// The NameNode closes a file only once a DataNode has reported its last block.
-	giveUp := time.Now().Add(w.store.sockets.timeout)
-	err := w.file.Close()
-	for pause := time.Millisecond; hdfs.IsErrReplicating(err) && time.Now().Before(giveUp); pause = min(2*pause, 100*time.Millisecond) {
-		time.Sleep(pause)
+	var err error
+	w.repeatWhile(func() bool {
 		err = w.file.Close()
-	}
+		return hdfs.IsErrReplicating(err)
+	})
 	if err != nil || !w.short {
 		return err
 	}
 	return w.store.client.SetReplication(w.name, uint16(w.replication))
+}
+
+// repeatWhile asks the NameNode again, until the timeout, while it is waiting for
+// DataNodes. A cancellation makes the next try fail.
+func (w *fileWriter) repeatWhile(waiting func() bool) {
+	giveUp := time.Now().Add(w.store.sockets.timeout)
+	for pause := time.Millisecond; waiting() && time.Now().Before(giveUp); pause = min(2*pause, 500*time.Millisecond) {
+		time.Sleep(pause)
+	}
 }

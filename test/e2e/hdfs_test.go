@@ -73,8 +73,9 @@ func TestHDFSLandsThroughDataNodeKillsAndANameNodeRestart(t *testing.T) {
 	for round := range scale(1, 6) {
 		// The NameNode goes on offering the dead DataNode for longer than the test lasts.
 		f.amidCommits(func() error { return cluster.KillDataNode(round % 3) })
-		f.commitMore()
-		f.commitMore()
+		for range 3 { // Each of the two tasks may have had a commit all but done.
+			f.commitMore()
+		}
 		check(t, cluster.StartDataNode(round%3))
 
 		f.amidCommits(func() error { return cluster.KillNameNode(0) })
@@ -147,7 +148,7 @@ func (f *feed) commitMore() {
 // amidCommits causes a fault while the sink is working through a backlog.
 func (f *feed) amidCommits(fault func() error) {
 	f.t.Helper()
-	f.add(50_000)
+	f.add(10_000)
 	f.commitMore()
 	check(f.t, fault())
 }

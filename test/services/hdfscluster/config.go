@@ -40,7 +40,8 @@ func (c *Cluster) configure() error {
 
 func (c *Cluster) coreSite() map[string]string {
 	site := map[string]string{
-		"fs.defaultFS":                      c.URL(),
+		"fs.defaultFS": c.URL(),
+		"hadoop.http.authentication.signature.secret.file": c.path("no-secret"),
 		"hadoop.tmp.dir":                    c.path("${node}"),
 		"hadoop.security.group.mapping":     "org.apache.hadoop.security.NullGroupsMapping",
 		"ipc.client.connect.retry.interval": "200",
