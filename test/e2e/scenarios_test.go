@@ -3,7 +3,6 @@ package e2e
 import (
 	"fmt"
 	"regexp"
-	"slices"
 	"syscall"
 	"testing"
 	"time"
@@ -56,7 +55,7 @@ func killAtRandomMoments(t *testing.T, d destination, tasks int) {
 	p.once()
 	p.wantSound()
 	// A killed source may repeat records, but never leaves one out.
-	p.wantSequence("the distinct records", slices.Compact(slices.Sorted(slices.Values(p.column("n")))), int64(written))
+	p.wantEveryRecord(written)
 	if again := p.once(); again.Sources[0].Read+again.Sinks[0].Read+again.Sinks[0].Files != 0 {
 		t.Errorf("another run did something: %+v", again)
 	}
@@ -100,8 +99,9 @@ func freezeAndWake(t *testing.T, d destination) {
 // its log, loses replies to requests that took effect.
 func loseReplies(t *testing.T, d destination, between *proxy) {
 	p := newProjectAt(t, d, topicAndSource+d.sink(2, "5ms"))
-	between.loseReplies(seeded(t).Uint64(), 40)
 	run, written := p.run(), 0
+	run.await(`msg=running`) // A run that cannot reach its log at the start fails at once.
+	between.loseReplies(seeded(t).Uint64(), 40)
 	for rounds := 0; rounds < 10 || between.lostReplies() < scale(20, 300); rounds++ {
 		before := len(run.stderr.String())
 		p.appendRecords(written, written+500, event)
@@ -111,7 +111,7 @@ func loseReplies(t *testing.T, d destination, between *proxy) {
 				t.Fatal("the run ended by itself")
 			}
 			// A commit whose outcome the sink learns only by opening again is not logged.
-			return committed.MatchString(run.stderr.String()[before:]) || len(run.stderr.String()) > before && len(p.column("n")) == written
+			return committed.MatchString(run.stderr.String()[before:]) || len(run.stderr.String()) > before && len(p.column("n")) >= written
 		})
 	}
 	between.loseReplies(0, 0)
@@ -119,7 +119,8 @@ func loseReplies(t *testing.T, d destination, between *proxy) {
 	run.summary()
 	p.once()
 	p.wantSound()
-	p.wantSequence("the records", p.column("n"), int64(written))
+	// A source that fails to store its position may repeat records, at new offsets.
+	p.wantEveryRecord(written)
 }
 
 // outlastAnOutage cuts a running sink off from its store, which d reaches through

@@ -98,6 +98,12 @@ func (p *project) wantEachOffsetOnce(ends []int64) {
 	}
 }
 
+// wantEveryRecord checks that records 0 to count-1 each have at least one row.
+func (p *project) wantEveryRecord(count int) {
+	p.t.Helper()
+	p.wantSequence("the distinct records", slices.Compact(slices.Sorted(slices.Values(p.column("n")))), int64(count))
+}
+
 // wantSequence checks that values are 0 to count-1, each once.
 func (p *project) wantSequence(what string, values []int64, count int64) {
 	p.t.Helper()
