@@ -11,7 +11,7 @@ import (
 
 func builtinConnectors() spec.Connectors {
 	return spec.Connectors{
-		Sources: []sdk.SourceConnector{file.Connector()},
+		Sources: append(append([]sdk.SourceConnector{file.Connector()}, networkSources()...), databaseSources()...),
 		Sinks:   []sdk.SinkConnector{parquet.Connector(), hdfs.Connector(), s3.Connector()},
 	}
 }
