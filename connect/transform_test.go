@@ -136,6 +136,55 @@ func TestASourcesDeadLettersAreDurableBeforeItsPositionPassesThem(t *testing.T) 
 	}
 }
 
+// rejectingSource has its reader add the same rejections to every batch.
+type rejectingSource struct {
+	*memorySource
+	sdk.Reader
+	rejected []sdk.Rejection
+}
+
+func (s rejectingSource) Open(ctx context.Context, task sdk.SourceTask) (_ sdk.Reader, err error) {
+	s.Reader, err = s.memorySource.Open(ctx, task)
+	return s, err
+}
+
+func (s rejectingSource) Read(ctx context.Context) (sdk.SourceBatch, error) {
+	batch, err := s.Reader.Read(ctx)
+	batch.Rejected = s.rejected
+	return batch, err
+}
+
+func TestWhatASourceRejectsIsDeadLetteredAsItCame(t *testing.T) {
+	large := strings.Repeat("x", 2<<20)
+	for name, want := range map[string][]string{"plain": {`{"n":1}`, `{"n":3}`}, "transformed": {`{"n":1,"out":2}`, `{"n":3,"out":6}`}} {
+		t.Run(name, func(t *testing.T) {
+			c := newCluster(t)
+			pipeline := sourcePipeline(rejectingSource{
+				memorySource: (&memorySource{}).add("a", `{"n":0}`, `{"n":1}`, large, `{"n":3}`),
+				rejected:     []sdk.Rejection{{Index: 2, Reason: "line 3"}, {Index: 0, Reason: "line 1"}, {Index: 2, Reason: "again"}},
+			}, true)
+			if name == "transformed" {
+				pipeline.Sources[0].Transforms = keepAndSet(t, "n > 0", "n * 2")
+			}
+			if got := c.mustOnce(pipeline).Sources[0]; got.Read != 4 || got.Dead != 2 || got.Filtered != 0 {
+				t.Errorf("status: %+v", got)
+			}
+			wantEach(t, c.values("t"), want)
+			var letters []string
+			for _, letter := range c.records("p.in.dead")[0] {
+				letters = append(letters, headerOf(letter, "logchute.reason")+" "+string(letter.Value))
+			}
+			wantEach(t, letters, []string{`line 1 {"n":0}`, "line 3 " + large})
+		})
+	}
+}
+
+func TestARejectionOfNoRecordStopsTheSplit(t *testing.T) {
+	source := rejectingSource{memorySource: (&memorySource{}).add("a", "1"), rejected: []sdk.Rejection{{Index: 1}}}
+	_, err := newCluster(t).once(sourcePipeline(source, true))
+	wantError(t, err, "a: the connector rejected record 1 of a batch of 1")
+}
+
 func TestASourceHoldsItsPlaceWhileItsDeadLettersAreRefused(t *testing.T) {
 	c, source := newCluster(t), (&memorySource{}).add("a", "{}", strings.Repeat("x", 5000))
 	pipeline := sourcePipeline(source, true)

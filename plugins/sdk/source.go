@@ -77,7 +77,9 @@ type SourceBatch struct {
 	// Records may be empty, to store a position alone.
 	Records []Record
 	// Rejected lists those of Records that the source could not parse, with their
-	// raw bytes as the value. They go to its dead-letter topic instead.
+	// raw bytes as the value. They go to its dead-letter topic instead, whatever
+	// their size and untouched by transforms. A reason should say where the
+	// record came from.
 	Rejected []Rejection
 	// Position is where to resume after these records. Its form is the source's
 	// own, and outlives releases: give it a version.

@@ -24,8 +24,12 @@ type slab struct {
 
 // ship produces all of a batch or none of it.
 func (s *shipper) ship(ctx context.Context, r *reading, batch sdk.SourceBatch) error {
+	rejected, err := rejections(batch)
+	if err != nil {
+		return sdk.Permanent(fmt.Errorf("%s: %w", r.split.ID, err))
+	}
 	slab := s.slabs.Get().(*slab)
-	r.transforms.Apply(batch.Records, &slab.transformed)
+	r.transforms.Apply(batch.Records, &slab.transformed, rejected...)
 	weight, err := s.prepareAll(slab, r.split)
 	if err != nil {
 		return err
@@ -55,6 +59,18 @@ func (s *shipper) ship(ctx context.Context, r *reading, batch sdk.SourceBatch) e
 		s.producer.Produce(ctx, &records[i], delivered)
 	}
 	return nil
+}
+
+// rejections returns a batch's own, in order and one to a record.
+func rejections(batch sdk.SourceBatch) ([]sdk.Rejection, error) {
+	rejected := slices.Clone(batch.Rejected)
+	for _, rejection := range rejected {
+		if rejection.Index < 0 || rejection.Index >= len(batch.Records) {
+			return nil, fmt.Errorf("the connector rejected record %d of a batch of %d; that is a bug in the connector", rejection.Index, len(batch.Records))
+		}
+	}
+	slices.SortStableFunc(rejected, func(a, b sdk.Rejection) int { return a.Index - b.Index })
+	return slices.CompactFunc(rejected, func(a, b sdk.Rejection) bool { return a.Index == b.Index }), nil
 }
 
 func (s *shipper) sendLetters(ctx context.Context, split sdk.Split, batch sdk.SourceBatch, failed []sdk.Rejection) error {

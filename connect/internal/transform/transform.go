@@ -70,14 +70,22 @@ func (r *Result) Reset() {
 }
 
 // Apply transforms a batch into out, and leaves the batch as it is.
-func (r *Runner) Apply(batch []sdk.Record, out *Result) {
+//
+// The records that have been rejected already, given in the order of their
+// indexes, go through no step and count as failed.
+func (r *Runner) Apply(batch []sdk.Record, out *Result, rejected ...sdk.Rejection) {
 	out.Reset()
-	if len(r.steps) == 0 {
+	if len(r.steps) == 0 && len(rejected) == 0 {
 		out.Records = batch
 		return
 	}
 	for i, record := range batch {
-		if record.Value != nil {
+		if len(rejected) > 0 && rejected[0].Index == i {
+			out.Unshared += int64(len(record.Value))
+			out.Failed, rejected = append(out.Failed, rejected[0]), rejected[1:]
+			continue
+		}
+		if record.Value != nil && len(r.steps) > 0 {
 			keep, err := r.run(record.Value)
 			if !keep || r.record.changed {
 				out.Unshared += int64(len(record.Value))
