@@ -103,6 +103,14 @@ func (b Batch) Filter(keep func(Record) bool) (Batch, error) {
 	return header.withRecords(records, count), nil
 }
 
+// Emptied returns a batch with b's header and no records, which still tells of
+// its producer, its offsets and its sequences.
+func (b Batch) Emptied() Batch {
+	header := append(make(Batch, 0, HeaderSize), b[:HeaderSize]...)
+	header.put16(posAttributes, b.i16(posAttributes)&^attrCodec)
+	return header.withRecords(nil, 0)
+}
+
 // withRecords completes a header with encoded records, in the header's codec.
 func (b Batch) withRecords(records []byte, count int32) Batch {
 	b.put32(posCount, count)

@@ -20,16 +20,13 @@ type Appended struct {
 // duplicate, is durable only once SyncedOffset has passed Last. After any
 // error but [ErrOffline], it is certain not to be in the log.
 func (l *Log) Append(b batch.Batch, epoch batch.LeaderEpoch, now time.Time) (Appended, error) {
+	l.appendMu.Lock()
+	defer l.appendMu.Unlock()
+	if err := l.create(); err != nil {
+		return Appended{}, err
+	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if !l.created {
-		l.mu.Unlock()
-		err := l.create()
-		l.mu.Lock()
-		if err != nil {
-			return Appended{}, err
-		}
-	}
 	if err := l.errLocked(); err != nil {
 		return Appended{}, err
 	}
@@ -43,7 +40,7 @@ func (l *Log) Append(b batch.Batch, epoch batch.LeaderEpoch, now time.Time) (App
 	if l.config.LogAppendTime {
 		b.SetLogAppendTime(now.UnixMilli())
 	}
-	if err := l.write(b, now); err != nil {
+	if _, err := l.write(b, now); err != nil {
 		return Appended{}, classify(err)
 	}
 	return Appended{Base: b.BaseOffset(), Last: b.LastOffset(), LogAppendTime: logAppendTime(b)}, nil
@@ -56,37 +53,49 @@ func logAppendTime(b batch.Batch) int64 {
 	return batch.NoTimestamp
 }
 
-// write adds a batch that has its offset and epoch. The caller holds l.mu.
-func (l *Log) write(b batch.Batch, now time.Time) error {
-	s := l.active()
-	if s == nil || l.tooOld(s, now) ||
-		s.Size > 0 && (s.Size+int64(len(b)) > min(l.config.SegmentBytes, maxSpan) || b.LastOffset()-s.Base > maxSpan) {
+// write adds the first of some whole batches that have their offsets and epochs,
+// and as many more as fit in its segment, and returns their length. The caller
+// holds l.appendMu and l.mu.
+func (l *Log) write(batches []byte, now time.Time) (int, error) {
+	s, first := l.active(), batch.Batch(batches)
+	if s == nil || s.Cut || l.tooOld(s, now) || s.Size > 0 && !l.fits(s, 0, first) {
 		if err := l.roll(now); err != nil {
-			return err
+			return 0, err
 		}
 		s = l.active()
 	}
 	if err := l.startWriting(s); err != nil {
-		return err
+		return 0, err
 	}
-	if _, err := s.file.WriteAt(b, s.Size); err != nil {
+	n := first.Size()
+	for n < len(batches) && l.fits(s, n, batches[n:]) {
+		n += batch.Batch(batches[n:]).Size()
+	}
+	if _, err := s.file.WriteAt(batches[:n], s.Size); err != nil {
 		if undoErr := s.file.Truncate(s.Size); undoErr != nil {
-			return l.failLocked(errors.Join(err, undoErr))
+			return 0, l.failLocked(errors.Join(err, undoErr))
 		}
-		return err
+		return 0, err
 	}
-	l.apply(s, b, now)
-	return nil
+	for rest := batch.Batch(batches[:n]); len(rest) > 0; rest = rest[rest.Size():] {
+		l.apply(s, rest, now)
+	}
+	return n, nil
 }
 
-// apply derives the log's state from the batch at the end of s. Appends and
-// recovery share it, so that they cannot disagree.
+// fits reports whether s has room for b, after some bytes that come before it.
+func (l *Log) fits(s *segment, before int, b batch.Batch) bool {
+	return s.Size+int64(before+b.Size()) <= min(l.config.SegmentBytes, maxSpan) && b.LastOffset()-s.Base <= maxSpan
+}
+
+// apply derives the log's state from the header of the batch at the end of s.
+// Leaders, followers and recovery share it, so that they cannot disagree.
 func (l *Log) apply(s *segment, b batch.Batch, now time.Time) {
 	s.extend(b, l.config.IndexIntervalBytes, now)
+	l.state.Epochs.observe(b.LeaderEpoch(), l.state.End)
 	l.state.End = s.End
-	l.state.Epochs.observe(b)
 	l.state.Producers.observe(b, now)
-	l.backlog.add(int64(len(b)), now)
+	l.backlog.add(int64(b.Size()), now)
 	l.used = true
 }
 
@@ -104,8 +113,10 @@ func (l *Log) tooOld(s *segment, now time.Time) bool {
 
 // roll starts a new active segment. The next flush syncs the old one and the
 // new name, so a roll never waits for the disk.
-func (l *Log) roll(now time.Time) error {
-	s := l.newSegment(l.state.End)
+func (l *Log) roll(now time.Time) error { return l.rollAt(l.state.End, now) }
+
+func (l *Log) rollAt(base batch.Offset, now time.Time) error {
+	s := l.newSegment(base)
 	if err := s.create(s.path()); err != nil {
 		return err
 	}

@@ -76,7 +76,7 @@ func (l *Log) checkpoint(pending *swap) error {
 	current := slices.Clone(l.segments)
 	captured := l.backlog.bytes
 	l.backlog.stale.Store(false)
-	cp := l.capture(pending.applyTo(current))
+	cp := capture(l.state, pending.applyTo(current))
 	l.mu.Unlock()
 
 	if err := l.store(cp, current, pending); err != nil {
@@ -87,13 +87,17 @@ func (l *Log) checkpoint(pending *swap) error {
 	defer l.mu.Unlock()
 	l.backlog.bytes -= captured
 	l.backlog.since = l.maintained
+	l.recorded = cp.Committed
 	return nil
 }
 
-func (l *Log) capture(segments []*segment) checkpoint {
-	cp := checkpoint{state: l.state, Segments: make([]segmentRecord, len(segments))}
-	cp.Epochs = slices.Clone(cp.Epochs)
-	cp.Producers = cp.Producers.clone()
+func (s state) clone() state {
+	s.Epochs, s.Producers, s.Cleaning.Graces = slices.Clone(s.Epochs), s.Producers.clone(), slices.Clone(s.Cleaning.Graces)
+	return s
+}
+
+func capture(of state, segments []*segment) checkpoint {
+	cp := checkpoint{state: of.clone(), Segments: make([]segmentRecord, len(segments))}
 	for i, s := range segments {
 		s.index.mu.Lock()
 		cp.Segments[i] = segmentRecord{s.segmentInfo, s.index.indexState}
@@ -121,16 +125,17 @@ func (l *Log) store(cp checkpoint, segments []*segment, pending *swap) error {
 			return classify(err)
 		}
 	}
+	return l.report(cp.write(l.fs, filepath.Join(l.dir, checkpointName)))
+}
+
+func (cp *checkpoint) write(fsys vfs.FS, path string) error {
 	body, err := json.Marshal(cp)
 	if err != nil {
 		return err
 	}
 	body = append(body, '\n')
 	data := append(fmt.Appendf(nil, checkpointHeader+"\n", formatVersion, checksum(0, body)), body...)
-	if err := vfs.WriteFile(l.fs, filepath.Join(l.dir, checkpointName), data); err != nil {
-		return l.report(err)
-	}
-	return nil
+	return vfs.WriteFile(fsys, path, data)
 }
 
 func readCheckpoint(fsys vfs.FS, path string) (checkpoint, error) {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
+	"errors"
 	"slices"
 	"time"
 
@@ -30,6 +31,14 @@ type grace struct {
 	Since int64        `json:"since"`
 }
 
+// truncate leaves the offsets from end on to be compacted afresh.
+func (c *cleaning) truncate(end batch.Offset) {
+	c.Clean, c.Expired = min(c.Clean, end), min(c.Expired, end)
+	for i := range c.Graces {
+		c.Graces[i].End = min(c.Graces[i].End, end)
+	}
+}
+
 // A keyHash stands for a key. It is cryptographic because a collision would
 // delete a record, and producers choose the keys.
 type keyHash [16]byte
@@ -45,8 +54,11 @@ type compaction struct {
 	now      time.Time
 	config   Config
 	segments []*segment   // those that it may rewrite
-	last     batch.Offset // of the log's last record
+	last     batch.Offset // of the last committed record
 	cleaning cleaning     // as it will be afterwards
+	// remembered has the last offset of each batch in the producer state. Their
+	// headers stay, since followers derive that state from what they copy.
+	remembered map[batch.Offset]bool
 
 	dirty      batch.Offset             // where the unmapped records began
 	latest     map[keyHash]batch.Offset // for each key from dirty up to cleaning.Clean
@@ -56,9 +68,20 @@ type compaction struct {
 // Compact runs one pass of compaction if the log's settings call for one. In
 // the sealed segments below committed (the high watermark), it keeps only each
 // key's latest record, drops expired tombstones and merges small segments. It
-// always keeps the log's last record, so that readers can reach the end offset.
-// It can take long, so call it apart from Maintain. Appends and reads go on.
+// always keeps the last committed record, so that readers can reach the end
+// offset even if all after it is truncated. It can take long, so call it apart
+// from Maintain. Appends and reads go on, and a truncation ends the pass early.
 func (l *Log) Compact(ctx context.Context, committed batch.Offset, now time.Time) error {
+	if err := l.compact(ctx, committed, now); !errors.Is(err, errGaveWay) {
+		return err
+	}
+	return l.Err()
+}
+
+// errGaveWay ends a pass for which a truncation is waiting.
+var errGaveWay = errors.New("compaction gave way to a truncation")
+
+func (l *Log) compact(ctx context.Context, committed batch.Offset, now time.Time) error {
 	l.cleanMu.Lock()
 	defer l.cleanMu.Unlock()
 	c, err := l.planCompaction(committed, now)
@@ -123,7 +146,8 @@ func (l *Log) planCompaction(committed batch.Offset, now time.Time) (*compaction
 	next.Graces = slices.Clone(next.Graces)
 	return &compaction{
 		log: l, now: now, config: l.config, segments: slices.Clone(l.segments[:n]),
-		last: l.state.End - 1, cleaning: next, dirty: next.Clean, latest: map[keyHash]batch.Offset{},
+		last: min(committed, l.state.End) - 1, remembered: l.state.Producers.lastOffsets(),
+		cleaning: next, dirty: next.Clean, latest: map[keyHash]batch.Offset{},
 	}, nil
 }
 
@@ -197,7 +221,10 @@ func (c *compaction) each(ctx context.Context, s *segment, visit func(batch.Batc
 	defer s.release()
 	sc := s.scan(0, s.Size, scanWindow)
 	defer sc.close()
-	for next := s.Base; sc.more(); {
+	for next := batch.Offset(0); sc.more(); {
+		if c.log.truncating.Load() {
+			return errGaveWay
+		}
 		if err := cmp.Or(ctx.Err(), c.log.Err()); err != nil {
 			return err
 		}

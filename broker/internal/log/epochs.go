@@ -22,9 +22,12 @@ func (e epochs) latest() batch.LeaderEpoch {
 	return e[len(e)-1].Epoch
 }
 
-func (e *epochs) observe(b batch.Batch) {
-	if b.LeaderEpoch() > e.latest() {
-		*e = append(*e, epochStart{b.LeaderEpoch(), b.BaseOffset()})
+// observe notes the epoch of a batch that follows the offsets below end. A gap
+// before the batch counts as the new epoch's: a replica that asks where the old
+// one ends may then truncate more than it must, but never less.
+func (e *epochs) observe(epoch batch.LeaderEpoch, end batch.Offset) {
+	if epoch > e.latest() {
+		*e = append(*e, epochStart{epoch, end})
 	}
 }
 
@@ -43,7 +46,8 @@ func (l *Log) EpochAt(offset batch.Offset) batch.LeaderEpoch {
 
 // EndOfEpoch answers OffsetForLeaderEpoch: the log's greatest epoch that is not
 // above the given one, and the offset at which it ends. An epoch before all
-// that the log knows is returned as it is, ending where the first of them begins.
+// that the log knows is returned as it is, ending where the first of them
+// begins, or at the log's end if it knows none.
 func (l *Log) EndOfEpoch(epoch batch.LeaderEpoch) (batch.LeaderEpoch, batch.Offset) {
 	l.mu.Lock()
 	defer l.mu.Unlock()

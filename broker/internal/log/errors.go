@@ -28,6 +28,8 @@ var (
 	ErrUnknownProducer = errors.New("unknown producer")
 	// ErrProducerFenced means that the producer has a later epoch: INVALID_PRODUCER_EPOCH.
 	ErrProducerFenced = errors.New("producer is fenced")
+	// ErrBadReplica means that a leader's batches are damaged or do not continue the log.
+	ErrBadReplica = errors.New("batches cannot be replicated")
 	// ErrWrongTopic means that the folder belongs to another topic of the same name.
 	ErrWrongTopic = errors.New("folder belongs to another topic")
 	// ErrNewerFormat means that a later release wrote the folder.

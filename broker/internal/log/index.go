@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"slices"
 	"sort"
 	"sync"
 
@@ -193,6 +194,33 @@ func (v view) timeFloor(timestamp int64) (batch.Offset, error) {
 		return v.Base, nil
 	}
 	return v.Base + batch.Offset(binary.BigEndian.Uint32(entries[i*timeEntrySize-4:])), nil
+}
+
+// indexThrough returns the index as it was once the batch at pos had been
+// added. That position comes from floor.
+func (v view) indexThrough(pos int64) (indexState, error) {
+	x := &v.segment.index
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	if err := errors.Join(v.load(&x.Offsets, indexSuffix), v.load(&x.Times, timeIndexSuffix)); err != nil {
+		return indexState{}, err
+	}
+	then, through := newIndexState(), int32(-1)
+	for entry := range slices.Chunk(x.Offsets.tail, offsetEntrySize) {
+		if at := int64(binary.BigEndian.Uint32(entry[4:])); at <= pos {
+			then.LastPosition, through = at, int32(binary.BigEndian.Uint32(entry))
+			then.Offsets.add(binary.BigEndian.Uint64(entry))
+		}
+	}
+	for entry := range slices.Chunk(x.Times.tail, timeEntrySize) {
+		if offset := int32(binary.BigEndian.Uint32(entry[8:])); offset <= through {
+			timestamp := int64(binary.BigEndian.Uint64(entry))
+			then.LastTimestamp, then.MaxTimestamp, then.MaxOffset = timestamp, timestamp, offset
+			then.Times.add(uint64(timestamp), uint32(offset))
+		}
+	}
+	then.markStale()
+	return then, nil
 }
 
 // load loads one of the segment's index files, or rebuilds both. The caller

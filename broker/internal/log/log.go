@@ -13,6 +13,7 @@ import (
 	"log/slog"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/logchute/logchute/broker/internal/batch"
@@ -26,9 +27,14 @@ type Log struct {
 	logger *slog.Logger
 
 	// The locks are declared in the order in which they are taken. A segment's
-	// own come last. Only mu delays appends and reads, and no fsync holds it.
+	// own come last. Only mu delays reads, and no fsync holds it. Appends also
+	// wait for a truncation, and for the creation of the log.
 
-	cleanMu sync.Mutex // held by whatever removes or replaces segments
+	appendMu sync.Mutex // held by whatever moves the log's end, and guards created
+	created  bool       // the folder and its meta file are durable
+
+	cleanMu    sync.Mutex  // held by whatever removes or replaces segments
+	truncating atomic.Bool // asks a compaction to give up cleanMu
 
 	checkpointMu sync.Mutex // held from a checkpoint's capture until it is durable
 
@@ -41,9 +47,10 @@ type Log struct {
 	state      state
 	segments   []*segment // in offset order; the last is the active one
 	synced     batch.Offset
-	created    bool       // the folder and its meta file are durable
-	dirDirty   bool       // a segment's name may not be durable
-	writing    []*segment // those held open for appends or for an fsync, in order
+	compacted  batch.Offset // as in meta, for those who cannot wait for an fsync
+	recorded   batch.Offset // state.Committed in the stored checkpoint
+	dirDirty   bool         // a segment's name may not be durable
+	writing    []*segment   // those held open for appends or for an fsync, in order
 	backlog    backlog
 	used       bool      // appended to since the last sweep
 	swept      time.Time // when Maintain last released what was idle
@@ -56,6 +63,7 @@ type Log struct {
 type state struct {
 	Start     batch.Offset `json:"start"`
 	End       batch.Offset `json:"end"`
+	Committed batch.Offset `json:"committed,omitempty"`
 	Epochs    epochs       `json:"epochs,omitempty"`
 	Producers producers    `json:"producers"`
 	Cleaning  cleaning     `json:"cleaning"`
@@ -172,8 +180,13 @@ func (l *Log) Close() (err error) {
 	l.mu.Lock()
 	again := l.closed
 	l.closed = true // Refuses new work, and stops a compaction at its next batch.
+	if l.state.Committed != l.recorded {
+		l.backlog.stale.Store(true)
+	}
 	l.mu.Unlock()
 
+	l.appendMu.Lock()
+	defer l.appendMu.Unlock()
 	l.cleanMu.Lock()
 	defer l.cleanMu.Unlock()
 	l.checkpointMu.Lock()

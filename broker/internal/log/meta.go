@@ -10,8 +10,9 @@ import (
 )
 
 const (
-	// formatVersion covers every file in the folder.
-	formatVersion = 1
+	// formatVersion covers every file in the folder. Version 2 adds truncation,
+	// and reads version 1 as it is.
+	formatVersion = 2
 
 	metaName  = "partition.meta"
 	metaMagic = "LOGCHUTE"
@@ -99,14 +100,15 @@ func (f *metaFile) close() {
 }
 
 // create makes the folder and its meta file durable. That comes before the
-// first segment, so segments without a meta file always mean damage.
+// first segment, so segments without a meta file always mean damage. The
+// caller holds l.appendMu.
 func (l *Log) create() error {
+	if l.created {
+		return nil
+	}
 	l.syncMu.Lock()
 	defer l.syncMu.Unlock()
-	l.mu.Lock()
-	created, err := l.created, l.errLocked()
-	l.mu.Unlock()
-	if created || err != nil {
+	if err := l.Err(); err != nil {
 		return err
 	}
 	if err := vfs.WriteFile(l.fs, l.metaFile.path, l.meta.appendTo(nil)); err != nil {
@@ -115,8 +117,6 @@ func (l *Log) create() error {
 	if err := l.fs.SyncDir(filepath.Dir(l.dir)); err != nil {
 		return l.report(err)
 	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
 	l.created = true
 	return nil
 }

@@ -56,7 +56,7 @@ func (ps *producers) check(b batch.Batch) (Appended, error) {
 				return Appended{Base: old.Base, Last: old.Last, LogAppendTime: old.LogAppendTime, Duplicate: true}, nil
 			}
 		}
-		expected = p.Batches[len(p.Batches)-1].LastSequence.Add(1)
+		expected = p.last().LastSequence.Add(1)
 	}
 	if sequence != expected {
 		return Appended{}, fmt.Errorf("%w: producer %d sent %d, and %d comes next", ErrOutOfOrderSequence, id, sequence, expected)
@@ -83,6 +83,46 @@ func (ps *producers) observe(b batch.Batch, now time.Time) {
 	}
 	p.Batches = append(p.Batches, producedBatch{b.BaseSequence(), b.LastSequence(), b.BaseOffset(), b.LastOffset(), logAppendTime(b)})
 	p.LastAppend = now.UnixMilli()
+}
+
+// truncate forgets the batches that reach end. Of those, lost has each
+// producer's first header. earlier is what the batches just below end say about
+// the same producers.
+func (ps *producers) truncate(end batch.Offset, lost map[batch.ProducerID]batch.Batch, earlier producers, now time.Time) {
+	for id, p := range ps.ByID {
+		p.Batches = slices.DeleteFunc(p.Batches, func(b producedBatch) bool { return b.Last >= end })
+		if len(p.Batches) == 0 {
+			delete(ps.ByID, id)
+		}
+	}
+	for id, first := range lost {
+		p, found := ps.ByID[id], earlier.ByID[id]
+		if p == nil || found != nil && found.Epoch == p.Epoch && len(found.Batches) > len(p.Batches) && found.last() == p.last() {
+			p = found
+		}
+		// What came before may be out of reach, but the sequence that is due is known.
+		due := first.BaseSequence()
+		follows := p != nil && (p.Epoch != first.ProducerEpoch() && due == 0 ||
+			p.Epoch == first.ProducerEpoch() && p.last().LastSequence.Add(1) == due)
+		if !follows {
+			before := producedBatch{batch.NoSequence, due.Add(-1), batch.NoOffset, batch.NoOffset, batch.NoTimestamp}
+			p = &producer{first.ProducerEpoch(), now.UnixMilli(), []producedBatch{before}}
+		}
+		ps.ByID[id] = p
+	}
+}
+
+func (p *producer) last() producedBatch { return p.Batches[len(p.Batches)-1] }
+
+// lastOffsets returns where each remembered batch ends.
+func (ps *producers) lastOffsets() map[batch.Offset]bool {
+	offsets := map[batch.Offset]bool{}
+	for _, p := range ps.ByID {
+		for _, b := range p.Batches {
+			offsets[b.Last] = true
+		}
+	}
+	return offsets
 }
 
 // expire forgets the producers that have been silent for ttl, by the broker's

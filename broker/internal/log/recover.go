@@ -19,9 +19,11 @@ import (
 type recovery struct {
 	*Log
 	now   time.Time
-	names []string // what the folder holds, sorted
+	names []string              // what the folder holds, sorted
+	bases map[batch.Offset]bool // of the segments among them
 
 	checkpointed batch.Offset // the end offset in the checkpoint
+	reached      batch.Offset // state.End, or the start of a compaction's gap that ends there
 	swaps        []*segment   // committed compactions still under their .cleaned name
 	unsynced     []extent     // what was found beyond the synced mark
 	torn         *CorruptionError
@@ -43,7 +45,7 @@ func (l *Log) recover(now time.Time) error {
 		return err
 	}
 	hasData := slices.ContainsFunc(names, func(name string) bool {
-		return name == checkpointName || strings.HasSuffix(name, logSuffix)
+		return name == checkpointName || name == truncationName || strings.HasSuffix(name, logSuffix)
 	})
 	m, err := readMeta(l.fs, l.metaFile.path)
 	switch {
@@ -59,6 +61,10 @@ func (l *Log) recover(now time.Time) error {
 	l.meta, l.created = m, hasData || m.synced > 0
 
 	r := &recovery{Log: l, now: now, names: names}
+	if err := r.resumeTruncation(); err != nil {
+		return err
+	}
+	r.bases = segmentBases(r.names)
 	if err := r.restoreCheckpoint(); err != nil {
 		return err
 	}
@@ -68,9 +74,38 @@ func (l *Log) recover(now time.Time) error {
 	return r.repair()
 }
 
+func segmentBases(names []string) map[batch.Offset]bool {
+	bases := map[batch.Offset]bool{}
+	for _, name := range names {
+		if base, suffix, ok := parseName(name); ok && suffix == logSuffix {
+			bases[base] = true
+		}
+	}
+	return bases
+}
+
 func (r *recovery) has(path string) bool {
 	_, ok := slices.BinarySearch(r.names, filepath.Base(path))
 	return ok
+}
+
+// resumeTruncation finishes a truncation that had reached its commit point.
+func (r *recovery) resumeTruncation() error {
+	if !r.has(truncationName) {
+		return nil
+	}
+	cp, err := readCheckpoint(r.fs, filepath.Join(r.dir, truncationName))
+	if err != nil {
+		return err
+	}
+	if err := r.fs.SyncDir(r.dir); err != nil { // After a kill, its name may not be durable.
+		return err
+	}
+	if err := r.finishTruncation(cp); err != nil {
+		return err
+	}
+	r.names, err = r.fs.List(r.dir)
+	return err
 }
 
 // restoreCheckpoint adopts the checkpoint, with one stat for each segment.
@@ -82,7 +117,7 @@ func (r *recovery) restoreCheckpoint() error {
 	if err != nil {
 		return err
 	}
-	r.state = cp.state
+	r.state, r.recorded, r.reached = cp.state, cp.Committed, cp.End
 	r.meta.start, r.meta.synced = max(r.meta.start, cp.Start), max(r.meta.synced, cp.End)
 	for i, record := range cp.Segments {
 		s := r.newSegment(record.Base)
@@ -107,7 +142,7 @@ func (r *recovery) restoreCheckpoint() error {
 			return corruption(path, size, "the file ends there, but %d bytes were synced", s.Size)
 		}
 		r.segments = append(r.segments, s)
-		if i == len(cp.Segments)-1 && size > s.Size {
+		if i == len(cp.Segments)-1 && size > s.Size && !s.Cut {
 			if err := r.scanSegment(s, size); err != nil {
 				return err
 			}
@@ -132,7 +167,8 @@ func (r *recovery) scanTail() error {
 			break
 		}
 		r.torn, r.tornIn = nil, nil
-		if !r.follows(base) {
+		// Beyond the mark, a gap between segments is the lost end of the first.
+		if !r.follows(base) || base > max(r.state.End, r.meta.start, r.meta.synced) {
 			r.torn = &CorruptionError{
 				Path:  r.newSegment(r.state.End).path(),
 				Cause: fmt.Errorf("the log stops at offset %d, and the next segment starts at %d", r.state.End, base),
@@ -172,11 +208,17 @@ func (r *recovery) follows(offset batch.Offset) bool {
 	return offset == r.state.End || offset > r.state.End && offset <= max(r.meta.start, r.meta.compacted)
 }
 
+// continues reports whether b can come next in s: it follows, or it is a
+// follower's first batch and straddles the start.
+func (r *recovery) continues(s *segment, b batch.Batch) bool {
+	return r.follows(b.BaseOffset()) || s.Size == 0 && b.BaseOffset() < s.Base && s.Base <= r.meta.start
+}
+
 // advanceTo moves the end over offsets that are gone. No checkpoint saw them,
 // so any producer may have written there.
 func (r *recovery) advanceTo(offset batch.Offset) {
 	if offset > r.state.End {
-		r.state.End = offset
+		r.state.End, r.reached = offset, max(r.reached, min(offset, r.meta.start))
 		r.state.Producers.KnownFrom = math.MaxInt64
 		r.backlog.stale.Store(true)
 	}
@@ -192,8 +234,13 @@ func (r *recovery) scanSegment(s *segment, size int64) error {
 	sc := s.scan(s.Size, size, scanWindow)
 	defer sc.close()
 	for noted := false; sc.more(); {
+		// Where the next segment takes over, the rest was truncated or refused.
+		// Below meta.compacted, that segment could be a leftover from a merge.
+		if s.Size > 0 && s.End >= r.meta.compacted && r.bases[s.End] {
+			return nil
+		}
 		b, err := sc.batch()
-		if err == nil && (!r.follows(b.BaseOffset()) || b.LeaderEpoch() < r.state.Epochs.latest()) {
+		if err == nil && (!r.continues(s, b) || b.LeaderEpoch() < r.state.Epochs.latest()) {
 			// The checksum covers neither field.
 			err = sc.damaged("a batch at offset %d in leader epoch %d cannot follow offset %d in epoch %d",
 				b.BaseOffset(), b.LeaderEpoch(), r.state.End-1, r.state.Epochs.latest())
@@ -207,8 +254,9 @@ func (r *recovery) scanSegment(s *segment, size int64) error {
 		if b.LastOffset() >= r.meta.synced && !noted {
 			r.unsynced, noted = append(r.unsynced, extent{s, sc.pos}), true
 		}
-		r.advanceTo(b.BaseOffset())
+		r.state.Epochs.observe(b.LeaderEpoch(), r.reached)
 		r.apply(s, b, r.now)
+		r.reached = s.End
 		sc.skip(b)
 	}
 	return nil

@@ -5,19 +5,20 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/logchute/logchute/broker/internal/batch"
 	"github.com/logchute/logchute/broker/internal/vfs"
 )
 
 // repair makes the folder match what recovery found, durably. After a clean
 // close, or a kill with nothing unsynced, it writes nothing.
 func (r *recovery) repair() error {
-	r.state.Start = r.meta.start
+	r.state.Start, r.compacted = r.meta.start, r.meta.compacted
 	r.dropBelowStart()
 	// After a kill, a name that is there may still not be durable.
 	r.synced, r.dirDirty = r.meta.synced, r.created
 	leftovers := r.leftovers()
 	if r.torn == nil && len(r.swaps)+len(r.unsynced)+len(leftovers) == 0 {
-		r.dirDirty = r.backlog.bytes > 0 || r.active() != nil && r.active().Size == 0
+		r.dirDirty = r.backlog.bytes > 0 || r.active() != nil && (r.active().Size == 0 || r.active().Cut)
 		return nil
 	}
 
@@ -32,10 +33,8 @@ func (r *recovery) repair() error {
 		r.logger.Warn("dropping a torn tail that was never synced",
 			"file", r.torn.Path, "position", r.torn.Position, "offset", r.state.End, "cause", r.torn.Cause)
 	}
-	for _, name := range leftovers {
-		if err := r.fs.Remove(filepath.Join(r.dir, name)); err != nil {
-			return err
-		}
+	if err := r.removeAll(leftovers); err != nil {
+		return err
 	}
 	for _, s := range r.swaps {
 		if !slices.Contains(r.segments, s) {
@@ -61,23 +60,40 @@ func (r *recovery) repair() error {
 	return r.flush()
 }
 
-// leftovers returns the files that a crash kept from being removed. Files that
-// a log would never have made are left alone.
+// leftovers returns the files that a crash kept from being removed.
 func (r *recovery) leftovers() []string {
-	wanted := make(map[string]bool, 3*len(r.segments))
+	bases := make(map[batch.Offset]bool, len(r.segments))
 	for _, s := range r.segments {
-		stem := filepath.Base(s.stem)
-		wanted[stem+logSuffix], wanted[stem+indexSuffix], wanted[stem+timeIndexSuffix] = true, true, true
-		if slices.Contains(r.swaps, s) {
-			wanted[filepath.Base(s.cleanedPath())] = true
+		bases[s.Base] = true
+	}
+	return slices.DeleteFunc(unwanted(r.names, bases), func(name string) bool {
+		return slices.ContainsFunc(r.swaps, func(s *segment) bool {
+			return bases[s.Base] && name == filepath.Base(s.cleanedPath())
+		})
+	})
+}
+
+// unwanted returns the files that a log with segments at bases has no use for.
+// Files that a log would never have made are left alone.
+func unwanted(names []string, bases map[batch.Offset]bool) (files []string) {
+	for _, name := range names {
+		base, suffix, ok := parseName(name)
+		segment := suffix == logSuffix || suffix == indexSuffix || suffix == timeIndexSuffix
+		if ok && (segment && !bases[base] || strings.HasSuffix(suffix, cleanedSuffix)) ||
+			name == checkpointName+vfs.TempSuffix || name == truncationName+vfs.TempSuffix {
+			files = append(files, name)
 		}
 	}
-	return slices.DeleteFunc(slices.Clone(r.names), func(name string) bool {
-		_, suffix, ok := parseName(name)
-		ours := ok && (suffix == logSuffix || suffix == indexSuffix || suffix == timeIndexSuffix ||
-			strings.HasSuffix(suffix, cleanedSuffix))
-		return wanted[name] || !ours && name != checkpointName+vfs.TempSuffix
-	})
+	return files
+}
+
+func (l *Log) removeAll(names []string) error {
+	for _, name := range names {
+		if err := l.fs.Remove(filepath.Join(l.dir, name)); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // rewrite writes unsynced bytes over themselves, for the next flush. If the

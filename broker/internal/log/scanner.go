@@ -58,7 +58,8 @@ func (sc *scanner) header() (batch.Batch, error) {
 		return nil, sc.damaged("%w", err)
 	case int64(b.Size()) > sc.end-sc.pos:
 		return nil, sc.damaged("a batch of %d bytes runs past the end", b.Size())
-	case b.BaseOffset() < base || b.LastOffset() < b.BaseOffset() || b.LastOffset()-base > maxSpan:
+	// A follower's first batch may begin before the log does.
+	case b.BaseOffset() < base && sc.pos > 0 || b.LastOffset() < max(base, b.BaseOffset()) || b.LastOffset()-base > maxSpan:
 		return nil, sc.damaged("offsets %d to %d do not belong in this segment", b.BaseOffset(), b.LastOffset())
 	}
 	return b, nil

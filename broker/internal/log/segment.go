@@ -34,6 +34,9 @@ type segmentInfo struct {
 	FirstAppend  int64        `json:"first_append"`
 	LastAppend   int64        `json:"last_append"`
 	Generation   int          `json:"generation,omitempty"` // how often compaction has rewritten it
+	// Cut means that a truncation ended the segment. Its file may go on past
+	// Size, and nothing is written there again.
+	Cut bool `json:"cut,omitempty"`
 }
 
 // newest returns the time that the compaction lag counts from.

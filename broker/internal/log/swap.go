@@ -55,8 +55,8 @@ func (c *compaction) rewrite(ctx context.Context, old []*segment) error {
 
 // copySurvivors writes the cleaned segment, and reports whether it differs.
 func (c *compaction) copySurvivors(ctx context.Context, w *swap) (changed bool, _ error) {
-	out := bufio.NewWriterSize(io.NewOffsetWriter(w.cleaned.file, 0), scanWindow)
-	changed = len(w.old) > 1
+	out := bufio.NewWriterSize(io.NewOffsetWriter(w.cleaned.file, 0), int(min(scanWindow, totalSize(w.old))))
+	changed = len(w.old) > 1 || w.old[0].Cut
 	for _, s := range w.old {
 		err := c.each(ctx, s, func(b batch.Batch) (more bool, err error) {
 			kept := b
@@ -64,6 +64,9 @@ func (c *compaction) copySurvivors(ctx context.Context, w *swap) (changed bool, 
 				if kept, err = b.Filter(c.keep); err != nil {
 					return false, err
 				}
+			}
+			if kept == nil && c.remembered[b.LastOffset()] {
+				kept = b.Emptied()
 			}
 			changed = changed || kept == nil || kept.Count() < b.Count()
 			if kept != nil {

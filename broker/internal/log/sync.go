@@ -1,16 +1,22 @@
 package log
 
-import "github.com/logchute/logchute/broker/internal/batch"
+import (
+	"math"
+
+	"github.com/logchute/logchute/broker/internal/batch"
+)
 
 // Sync makes all that has been appended durable, with one fsync unless a
 // segment has rolled, and returns the new SyncedOffset. Appends go on
-// meanwhile and share the next call. A failed fsync gives [ErrOffline].
+// meanwhile, and the calls that wait for one fsync share the next. A failed
+// fsync gives [ErrOffline].
 func (l *Log) Sync() (batch.Offset, error) {
 	l.mu.Lock()
 	err, noFsync, overdue := l.errLocked(), l.config.NoFsync, l.backlog.bytes >= maxBacklog
+	end := l.state.End
 	l.mu.Unlock()
 	if err == nil && !noFsync {
-		err = l.flush()
+		err = l.flushUnless(end)
 	}
 	if err == nil && overdue && l.checkpointMu.TryLock() {
 		// Maintain has not kept up. The commit stands unless the log went offline.
@@ -27,14 +33,17 @@ func (l *Log) Sync() (batch.Offset, error) {
 }
 
 // flush makes all that has been appended durable, even under Config.NoFsync.
-func (l *Log) flush() error {
+func (l *Log) flush() error { return l.flushUnless(math.MaxInt64) }
+
+// flushUnless is flush, unless another has got as far as enough by its turn.
+func (l *Log) flushUnless(enough batch.Offset) error {
 	l.syncMu.Lock()
 	defer l.syncMu.Unlock()
 
 	l.mu.Lock()
 	// Appends only add to l.writing, and nothing leaves it without l.syncMu.
 	end, writing, dirDirty := l.state.End, l.writing, l.dirDirty
-	if err := l.failure; err != nil || end == l.synced && !dirDirty {
+	if err := l.failure; err != nil || l.synced >= enough || end == l.synced && !dirDirty {
 		l.mu.Unlock()
 		return err
 	}
@@ -83,5 +92,8 @@ func (l *Log) syncMeta(change func(*meta)) error {
 		return l.report(err)
 	}
 	l.meta = m
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.compacted = m.compacted
 	return nil
 }

@@ -81,15 +81,25 @@ func (m *Mem) OpenFiles() int {
 	return m.open
 }
 
-func components(name string) []string {
-	return strings.FieldsFunc(filepath.Clean("/"+name), func(r rune) bool { return r == '/' })
+// firstComponent cuts the first name off a clean path. It is empty at the end.
+func firstComponent(path string) (name, rest string) {
+	name, rest, _ = strings.Cut(strings.TrimPrefix(path, "/"), "/")
+	return name, rest
+}
+
+// rooted returns a clean path from the root, without allocating if name is one.
+func rooted(name string) string {
+	if !strings.HasPrefix(name, "/") {
+		name = "/" + name
+	}
+	return filepath.Clean(name)
 }
 
 // find returns the inode at name and the directory that holds it. If only the
 // last component is missing, it returns the directory beside the error.
 func (m *Mem) find(op, name string) (dir, n *inode, err error) {
 	n = m.root
-	for _, part := range components(name) {
+	for part, rest := firstComponent(rooted(name)); part != ""; part, rest = firstComponent(rest) {
 		if dir = n; dir == nil || !dir.isDir() {
 			return nil, nil, &fs.PathError{Op: op, Path: name, Err: syscall.ENOENT}
 		}
@@ -148,6 +158,12 @@ func (m *Mem) Rename(from, to string) error {
 	if dir == nil || filepath.Dir(from) != filepath.Dir(to) {
 		return &fs.PathError{Op: "rename", Path: to, Err: syscall.EXDEV}
 	}
+	switch old := dir.entries[filepath.Base(to)]; {
+	case old != nil && old.isDir():
+		return &fs.PathError{Op: "rename", Path: to, Err: syscall.EEXIST}
+	case old != nil && n.isDir():
+		return &fs.PathError{Op: "rename", Path: to, Err: syscall.ENOTDIR}
+	}
 	dir.change(change{drop: filepath.Base(from), add: filepath.Base(to), inode: n})
 	return nil
 }
@@ -172,7 +188,7 @@ func (m *Mem) MkdirAll(dir string) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	n := m.root
-	for _, part := range components(dir) {
+	for part, rest := firstComponent(rooted(dir)); part != ""; part, rest = firstComponent(rest) {
 		if n.entries[part] == nil {
 			n.change(change{add: part, inode: newDir()})
 		}
@@ -202,7 +218,10 @@ func (m *Mem) SyncDir(dir string) error {
 	if err != nil {
 		return err
 	}
-	n.syncedEntries, n.changes = maps.Clone(n.entries), nil
+	for _, c := range n.changes {
+		c.apply(n.syncedEntries)
+	}
+	n.changes = nil
 	return nil
 }
 

@@ -20,8 +20,8 @@ type FS interface {
 	Open(name string) (File, error)
 	// Size returns a file's length without opening it.
 	Size(name string) (int64, error)
-	// Rename atomically gives a file a new name in the same directory,
-	// replacing any file of that name.
+	// Rename atomically gives a file or a directory a new name in the same
+	// directory. A file replaces any file of that name; nothing else is replaced.
 	Rename(from, to string) error
 	// Remove removes a file or an empty directory. An open file stays readable.
 	Remove(name string) error
