@@ -62,7 +62,7 @@ func TestAdoptingAnotherTasksColumns(t *testing.T) {
 func TestConfigurationThatContradictsTheTableIsRefused(t *testing.T) {
 	committed := schemaOf(t, "o: struct<n: int64>, _offset: string")
 	_, err := NewConverter(Config{Committed: committed, Declared: schemaOf(t, "o: struct<n: double>")})
-	wantError(t, err, "columns contradicts the table: column o.n is int64, not double; a committed column keeps")
+	wantError(t, err, "columns contradicts the table: column o.n is int64, not double; declare it as it is, or change it with `logchute replay")
 	_, err = NewConverter(Config{Committed: committed, Metadata: true})
 	wantError(t, err, "column _offset is string, not int64; turn metadata off")
 }
