@@ -1,6 +1,8 @@
 package log
 
 import (
+	"errors"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -62,5 +64,43 @@ func BenchmarkRead(b *testing.B) {
 	_, _, read := onDisk(b, 16<<10)
 	for b.Loop() {
 		read()
+	}
+}
+
+func BenchmarkReplicate(b *testing.B) {
+	l, _, _ := onDisk(b, 1)
+	one := placed(0, 14, 0)
+	fetched := slices.Repeat(one, 64)
+	b.SetBytes(int64(len(fetched)))
+	for b.Loop() {
+		for pos, next := 0, l.EndOffset(); pos < len(fetched); pos, next = pos+len(one), next+14 {
+			fetched[pos:].Assign(next, 0)
+		}
+		check(b, l.Replicate(fetched, 0, time.UnixMilli(epochMilli)))
+	}
+}
+
+// BenchmarkSmallLogInMemory is what a simulated broker pays for each life of a replica.
+func BenchmarkSmallLogInMemory(b *testing.B) {
+	one, now := placed(0, 1, 0), time.UnixMilli(epochMilli)
+	b.ReportAllocs()
+	for b.Loop() {
+		l, err := Open(Options{FS: vfs.NewMem(), Dir: testDir, Config: DefaultConfig()}, now)
+		check(b, err)
+		for range 10 {
+			_, appendErr := l.Append(one, 0, now)
+			_, syncErr := l.Sync()
+			check(b, errors.Join(appendErr, syncErr))
+		}
+		check(b, l.Close())
+	}
+}
+
+func BenchmarkOpenEmpty(b *testing.B) {
+	opts := Options{FS: vfs.NewMem(), Dir: testDir, Config: DefaultConfig()}
+	b.ReportAllocs()
+	for b.Loop() {
+		_, err := Open(opts, time.UnixMilli(epochMilli))
+		check(b, err)
 	}
 }

@@ -56,9 +56,8 @@ type compaction struct {
 	segments []*segment   // those that it may rewrite
 	last     batch.Offset // of the last committed record
 	cleaning cleaning     // as it will be afterwards
-	// remembered has the last offset of each batch in the producer state. Their
-	// headers stay, since followers derive that state from what they copy.
-	remembered map[batch.Offset]bool
+
+	needed map[batch.ProducerID]batch.Offset // see producers.needed
 
 	dirty      batch.Offset             // where the unmapped records began
 	latest     map[keyHash]batch.Offset // for each key from dirty up to cleaning.Clean
@@ -146,7 +145,7 @@ func (l *Log) planCompaction(committed batch.Offset, now time.Time) (*compaction
 	next.Graces = slices.Clone(next.Graces)
 	return &compaction{
 		log: l, now: now, config: l.config, segments: slices.Clone(l.segments[:n]),
-		last: min(committed, l.state.End) - 1, remembered: l.state.Producers.lastOffsets(),
+		last: min(committed, l.state.End) - 1, needed: l.state.Producers.needed(committed),
 		cleaning: next, dirty: next.Clean, latest: map[keyHash]batch.Offset{},
 	}, nil
 }
@@ -198,6 +197,13 @@ func (c *compaction) keep(r batch.Record) bool {
 		return false
 	}
 	return c.latest[hashKey(r.Key)] <= r.Offset
+}
+
+// keepHeader decides the fate of a batch that has lost all of its records.
+// Followers derive their producer state, and their end, from what they copy.
+func (c *compaction) keepHeader(b batch.Batch) bool {
+	from, known := c.needed[b.ProducerID()]
+	return known && b.LastOffset() >= from || b.LastOffset() == c.last
 }
 
 // mergeable returns how many of the leading segments fit in one.

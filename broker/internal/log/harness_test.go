@@ -167,3 +167,14 @@ func (f *fixture) scan(from, upTo batch.Offset, maxBytes int) (records []record)
 }
 
 func (f *fixture) all() []record { return f.scan(f.StartOffset(), everything, 1<<20) }
+
+// stored returns the bytes that a fetch from an offset would get.
+func (f *fixture) stored(from batch.Offset, maxBytes int) []byte {
+	f.t.Helper()
+	span, err := f.Read(from, everything, maxBytes, true)
+	check(f.t, err)
+	defer span.Close()
+	data, err := span.AppendTo(nil)
+	check(f.t, err)
+	return data
+}

@@ -2,8 +2,9 @@
 // and what is derived from them (indexes, producer state and leader epochs).
 // It starts no goroutine and reads no clock. Its caller passes the time, and
 // drives [Log.Sync], [Log.Maintain] and [Log.Compact]. Of this module it
-// imports only vfs and batch. docs/storage.md describes the files and what
-// survives each kind of crash.
+// imports only vfs and batch. A leader calls [Log.Append], and a follower
+// [Log.Replicate], [Log.Truncate] and [Log.Reset]. docs/storage.md describes the
+// files and what survives each kind of crash.
 package log
 
 import (
@@ -30,8 +31,9 @@ type Log struct {
 	// own come last. Only mu delays reads, and no fsync holds it. Appends also
 	// wait for a truncation, and for the creation of the log.
 
-	appendMu sync.Mutex // held by whatever moves the log's end, and guards created
-	created  bool       // the folder and its meta file are durable
+	appendMu sync.Mutex   // held by whatever moves the log's end, and guards these two
+	created  bool         // the folder and its meta file are durable
+	gapsTo   batch.Offset // how far meta.compacted is known to be durable
 
 	cleanMu    sync.Mutex  // held by whatever removes or replaces segments
 	truncating atomic.Bool // asks a compaction to give up cleanMu

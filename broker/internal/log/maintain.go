@@ -111,7 +111,8 @@ func (l *Log) dropBelowStart() []*segment {
 	}
 	dropped := slices.Clone(l.segments[:n])
 	l.segments = slices.Delete(l.segments, 0, n)
-	l.state.Epochs = l.state.Epochs[max(l.state.Epochs.at(l.state.Start), 0):]
+	// The epoch just below the start stays, to judge a follower that ends there.
+	l.state.Epochs = l.state.Epochs[max(l.state.Epochs.at(l.state.Start-1), 0):]
 	return dropped
 }
 

@@ -114,15 +114,17 @@ func (ps *producers) truncate(end batch.Offset, lost map[batch.ProducerID]batch.
 
 func (p *producer) last() producedBatch { return p.Batches[len(p.Batches)-1] }
 
-// lastOffsets returns where each remembered batch ends.
-func (ps *producers) lastOffsets() map[batch.Offset]bool {
-	offsets := map[batch.Offset]bool{}
-	for _, p := range ps.ByID {
-		for _, b := range p.Batches {
-			offsets[b.Last] = true
+// needed returns, for each producer, the offset from which a replica needs its
+// batches' headers to know what this log knows. Those beyond committed may yet
+// be truncated, and if that is all that are remembered, any other may be needed.
+func (ps *producers) needed(committed batch.Offset) map[batch.ProducerID]batch.Offset {
+	from := make(map[batch.ProducerID]batch.Offset, len(ps.ByID))
+	for id, p := range ps.ByID {
+		if from[id] = p.Batches[0].Last; from[id] >= committed {
+			from[id] = 0
 		}
 	}
-	return offsets
+	return from
 }
 
 // expire forgets the producers that have been silent for ttl, by the broker's

@@ -50,7 +50,7 @@ func (l *Log) Replicate(records []byte, compacted batch.Offset, now time.Time) e
 	defer l.appendMu.Unlock()
 	l.mu.Lock()
 	at := replica{end: l.state.End, epoch: l.state.Epochs.latest(), empty: l.state.Start == l.state.End, compacted: compacted}
-	known, err := l.compacted, l.errLocked()
+	err := l.errLocked()
 	l.mu.Unlock()
 	if err != nil {
 		return err
@@ -64,10 +64,11 @@ func (l *Log) Replicate(records []byte, compacted batch.Offset, now time.Time) e
 		return err
 	}
 	// Recovery takes a gap that it has not been told of for a torn tail.
-	if at.sparse > known {
+	if at.sparse > l.gapsTo {
 		if err := l.syncMeta(func(m *meta) { m.compacted = max(m.compacted, compacted) }); err != nil {
 			return err
 		}
+		l.gapsTo = compacted
 	}
 	for len(records) > 0 {
 		n, err := l.copyIn(records, now)

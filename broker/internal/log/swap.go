@@ -65,7 +65,7 @@ func (c *compaction) copySurvivors(ctx context.Context, w *swap) (changed bool, 
 					return false, err
 				}
 			}
-			if kept == nil && c.remembered[b.LastOffset()] {
+			if kept == nil && c.keepHeader(b) {
 				kept = b.Emptied()
 			}
 			changed = changed || kept == nil || kept.Count() < b.Count()

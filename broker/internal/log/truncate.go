@@ -119,7 +119,7 @@ func (l *Log) adopt(t truncation) {
 	l.logger.Info("truncating", "from", l.state.End, "to", t.End, "start", t.Start)
 	l.stopWriting(len(l.writing))
 	l.state, l.segments, l.synced, l.recorded = t.state, t.segments, t.End, t.Committed
-	l.backlog.bytes = 0
+	l.gapsTo, l.backlog.bytes = 0, 0
 	l.backlog.stale.Store(len(t.segments) > 0) // Their indexes are still to be stored.
 }
 

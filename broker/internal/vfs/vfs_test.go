@@ -93,3 +93,48 @@ func TestSendToSendsARangeAndNoticesAShortFile(t *testing.T) {
 		check(t, errors.Join(err, client.Close(), f.Close()))
 	}
 }
+
+func TestAFolderIsRenamedWithItsFilesAndReplacesNothing(t *testing.T) {
+	for root, fsys := range map[string]FS{t.TempDir(): OS{}, "": NewMem()} {
+		check(t, errors.Join(fsys.MkdirAll(root+"/a"), fsys.MkdirAll(root+"/b")))
+		check(t, errors.Join(WriteFile(fsys, root+"/a/f", []byte("kept")), WriteFile(fsys, root+"/f", nil)))
+		for _, taken := range []string{"/b", "/f"} {
+			if fsys.Rename(root+"/a", root+taken) == nil {
+				t.Errorf("%T replaced %s", fsys, taken)
+			}
+		}
+		check(t, errors.Join(fsys.Rename(root+"/a", root+"/c"), fsys.SyncDir(root+"/")))
+		if m, ok := fsys.(*Mem); ok {
+			fsys = m.PowerCut(nil)
+		}
+		names, err := fsys.List(root + "/")
+		check(t, err)
+		if data, err := ReadFile(fsys, root+"/c/f"); string(data) != "kept" || strings.Join(names, " ") != "b c f" {
+			t.Errorf("%T holds %v, and the file gives %q, %v", fsys, names, data, err)
+		}
+	}
+}
+
+func TestASeedRepeatsAPowerCut(t *testing.T) {
+	m := NewMem()
+	for _, name := range strings.Split("abcdefghijklmnop", "") {
+		f, err := m.Create("/" + name)
+		check(t, err)
+		_, err = f.WriteAt(bytes.Repeat([]byte(name), 3*SectorSize), 0)
+		check(t, err)
+	}
+	outcome := func() (all string) {
+		cut := m.Clone().PowerCut(rand.New(rand.NewPCG(1, 0)))
+		names, err := cut.List("/")
+		check(t, err)
+		for _, name := range names {
+			data, err := ReadFile(cut, name)
+			check(t, err)
+			all += name + string(data)
+		}
+		return all
+	}
+	if first := outcome(); first == "" || first != outcome() {
+		t.Error("one seed gave two disks, or an empty one")
+	}
+}
