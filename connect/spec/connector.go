@@ -14,25 +14,28 @@ type role struct {
 	// options are the runtime's keys, and specs those of each type.
 	options []sdk.Option
 	specs   []sdk.Spec
+	offer   offer
 }
 
-func (b *builder) sourceRole() role {
-	r := role{name: "source", options: sourceOptions()}
-	for _, connector := range b.connectors.Sources {
+func (o offer) sourceRole() role {
+	r := role{name: "source", options: sourceOptions(), offer: o}
+	for _, connector := range o.Sources {
 		r.specs = append(r.specs, connector.Spec)
 	}
 	return r
 }
 
-func (b *builder) sinkRole() role {
-	r := role{name: "sink", options: sinkOptions()}
-	for _, connector := range b.connectors.Sinks {
+func (o offer) sinkRole() role {
+	r := role{name: "sink", options: sinkOptions(), offer: o}
+	for _, connector := range o.Sinks {
 		r.specs = append(r.specs, connector.Spec)
 	}
 	return r
 }
 
-func (r role) keys() []string { return append(namesOf(r.options), transformsKey) }
+func (r role) keys() []string {
+	return append(append(namesOf(r.options), transformsKey), r.offer.extraKeys()...)
+}
 
 func (r role) types() []string {
 	names := make([]string, len(r.specs))
@@ -85,8 +88,8 @@ func (b *builder) connector(n *node, r, other role) (own *value, chosen int, opt
 // findType returns the index of an entry's type in its role, or -1.
 func (b *builder) findType(n *node, r, other role) int {
 	e, _ := n.lookup("type")
-	if e.node.kind != scalar {
-		return -1 // It is reported with the runtime's other keys.
+	if e.node.kind != scalar || r.offer.failed {
+		return -1 // It is reported elsewhere.
 	}
 	v := b.scalar(e.node, typeOption(), "type")
 	if v == nil {
@@ -98,7 +101,7 @@ func (b *builder) findType(n *node, r, other role) int {
 	case slices.Contains(other.types(), v.text):
 		b.blame(v, "%s is a %s, not a %s; move it under %[2]ss, or %[4]s", v.shown(), other.name, r.name, advise("", r.types()))
 	default:
-		b.blame(v, "there is no %s of type %s; %s", r.name, v.shown(), advise(v.text, r.types()))
+		b.blame(v, "there is no %s of type %s; %s", r.name, v.shown(), r.offer.adviseType(v, r))
 	}
 	return chosen
 }

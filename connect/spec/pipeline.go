@@ -112,7 +112,8 @@ func (b *builder) retentionMillis(v *value) string {
 }
 
 func (b *builder) source(n *node) Source {
-	own, chosen, options := b.connector(n, b.sourceRole(), b.sinkRole())
+	offer := b.offerFor(n)
+	own, chosen, options := b.connector(n, offer.sourceRole(), offer.sinkRole())
 	source := Source{Name: own.field("name").string(), Type: own.field("type").string(), Topic: own.field("topic").string()}
 	source.Transforms = b.transforms(n)
 	b.checkSourceTopic(own.field("topic"), source.Name)
@@ -120,7 +121,7 @@ func (b *builder) source(n *node) Source {
 		source.Key, _ = sdk.ParseFieldPath(key.text) // The decoder has checked it.
 	}
 	if options != nil {
-		connector := b.connectors.Sources[chosen]
+		connector := offer.Sources[chosen]
 		source.Local = connector.Local
 		source.Connector = configure(b, options, connector.New)
 	}
@@ -128,7 +129,8 @@ func (b *builder) source(n *node) Source {
 }
 
 func (b *builder) sink(n *node) Sink {
-	own, chosen, options := b.connector(n, b.sinkRole(), b.sourceRole())
+	offer := b.offerFor(n)
+	own, chosen, options := b.connector(n, offer.sinkRole(), offer.sourceRole())
 	flush := own.field("flush")
 	if flush == nil {
 		flush, _ = b.object(&node{kind: mapping}, flushOptions(), "flush")
@@ -148,7 +150,7 @@ func (b *builder) sink(n *node) Sink {
 		sink.Topics = append(sink.Topics, topic.text)
 	}
 	if options != nil {
-		sink.Connector = configure(b, options, b.connectors.Sinks[chosen].New)
+		sink.Connector = configure(b, options, offer.Sinks[chosen].New)
 	}
 	if locator, ok := sink.Connector.(sdk.Locator); ok {
 		b.checkLocation(n.at, locator.Location())

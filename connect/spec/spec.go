@@ -26,6 +26,8 @@ type Connectors struct {
 	Sources []sdk.SourceConnector
 	// Sinks are found by the `type` of an entry under `sinks`.
 	Sinks []sdk.SinkConnector
+	// Plugins, unless nil, finds any other type.
+	Plugins Plugins
 }
 
 // Pipeline is a pipeline file with no mistake in it.
