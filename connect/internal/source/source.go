@@ -1,13 +1,14 @@
 // Package source runs one source connector: it reads the connector's splits
 // into a topic, and stores each position once the records before it are
 // durable. It may import the runtime's other internal packages, connect/spec,
-// logclient and plugins/sdk.
+// logclient, recall and plugins/sdk.
 package source
 
 import (
 	"context"
 	"errors"
 	"log/slog"
+	"maps"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -18,6 +19,7 @@ import (
 	"github.com/logchute/logchute/connect/internal/retry"
 	"github.com/logchute/logchute/connect/spec"
 	"github.com/logchute/logchute/internal/logclient"
+	"github.com/logchute/logchute/internal/recall"
 	"github.com/logchute/logchute/plugins/sdk"
 )
 
@@ -98,6 +100,9 @@ func (s *Source) work(ctx context.Context, partitions []sdk.Partition, backoff *
 		return err
 	}
 	defer positions.close()
+	if connector, ok := s.cfg.Connector.(recall.Source); ok {
+		connector.Recall(maps.Clone(positions.latest))
+	}
 	// The shipper bounds what is in flight by bytes.
 	producer, err := s.client.Producer(ctx, s.cfg.Topic, kgo.MaxBufferedRecords(1<<30))
 	if err != nil {
