@@ -24,6 +24,9 @@ const maxLetterBytes = 96 << 20
 // its record.
 const maxLetters = 4096
 
+// originHeader is on a record whose source doubts it, and says where it is from.
+const originHeader = "logchute.origin"
+
 // Topic names the dead-letter topic of a connector's group.
 func Topic(group string) string { return group + ".dead" }
 
@@ -51,6 +54,14 @@ func (l *Letters) SendFromLog(ctx context.Context, batch sdk.SinkBatch, rejected
 		return nil
 	}
 	origin := fmt.Sprintf("%s offset %d", batch.Partition, batch.Records[rejected[0].Index].Offset)
+	rejected = slices.Clone(rejected)
+	for i, rejection := range rejected {
+		for _, own := range batch.Records[rejection.Index].Headers {
+			if own.Key == originHeader {
+				rejected[i].Reason = string(own.Value) + ": " + rejection.Reason
+			}
+		}
+	}
 	return l.send(ctx, origin, rejected, func(rejection sdk.Rejection) *kgo.Record {
 		record := batch.Records[rejection.Index]
 		key := fmt.Appendf(nil, "%s:%d:%d", batch.From.TopicID, batch.Partition.Index, record.Offset)
