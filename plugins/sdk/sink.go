@@ -68,6 +68,18 @@ type ExactlyOnceWriter interface {
 	Resume() map[Partition]Position
 }
 
+// Rewinder is an [ExactlyOnceWriter] that can take records back, without which
+// `logchute replay` refuses its sink.
+type Rewinder interface {
+	ExactlyOnceWriter
+	// Rewind removes what has landed from each of the given positions on, and
+	// stores those positions, in one atomic and durable step. They are of the
+	// writer's own partitions, and before where it resumes. Like Commit, it is
+	// refused once another writer has been opened. No Write comes before it, and
+	// only Close after it.
+	Rewind(ctx context.Context, to map[Partition]Position) error
+}
+
 // SinkBatch is a stretch of one partition. From is the To of the batch before
 // it, or where the writer resumed.
 type SinkBatch struct {
