@@ -16,6 +16,8 @@ import (
 type destination struct {
 	// kind and path are the sink's type and path.
 	kind, path string
+	// builtIn is set if kind is a plugin. It is the sink that can verify the table.
+	builtIn string
 	// options are further keys of the sink, such as "path_style: true".
 	options []string
 	// env is added to the environment of every process, as "NAME=value".

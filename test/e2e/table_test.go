@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"encoding/json"
+	"os"
 	"slices"
 	"strings"
 
@@ -74,7 +75,14 @@ func (p *project) wantSound(flags ...string) {
 
 func (p *project) wantVerified(flags ...string) {
 	p.t.Helper()
-	p.succeed(append([]string{"verify", "pipeline.yaml"}, flags...)...)
+	file := "pipeline.yaml"
+	if d := p.destination; d.builtIn != "" {
+		text, err := os.ReadFile(p.path(file))
+		check(p.t, err)
+		file = "built-in.yaml"
+		check(p.t, os.WriteFile(p.path(file), []byte(strings.Replace(string(text), "type: "+d.kind, "type: "+d.builtIn, 1)), 0o600))
+	}
+	p.succeed(append([]string{"verify", file}, flags...)...)
 }
 
 func (p *project) wantNothingStaged() {
