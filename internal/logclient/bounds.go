@@ -11,12 +11,10 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/logchute/logchute/plugins/sdk"
 )
-
-// ErrNoTopic is wrapped by errors about a topic that does not exist.
-var ErrNoTopic = errors.New("does not exist")
 
 // The timestamps that ListOffsets takes for the two ends of a log.
 const (
@@ -69,30 +67,40 @@ func (s Snapshot) positions(offset func(Bounds) sdk.Offset) map[sdk.Partition]sd
 	return positions
 }
 
-// Snapshot asks the cluster, and never a cache, about topics.
-func (c *Client) Snapshot(ctx context.Context, topics ...string) (Snapshot, error) {
-	metadata, err := c.metadata(ctx, topics...)
-	if err != nil {
-		return Snapshot{}, err
-	}
-	snapshot := Snapshot{Partitions: map[sdk.Partition]Bounds{}}
-	if metadata.ClusterID != nil {
-		snapshot.ClusterID = *metadata.ClusterID
-	}
-	for _, topic := range metadata.Topics {
-		for _, p := range topic.Partitions {
-			snapshot.Partitions[sdk.Partition{Topic: *topic.Topic, Index: p.Partition}] = Bounds{
-				TopicID: TopicID(topic.TopicID),
-				Epoch:   sdk.LeaderEpoch(p.LeaderEpoch),
-			}
+// Snapshot asks the cluster, and never a cache, about topics. It waits for each
+// of their partitions to have a leader.
+func (c *Client) Snapshot(ctx context.Context, topics ...string) (snapshot Snapshot, err error) {
+	err = c.withView(ctx, topics, func(v view) (err error) {
+		snapshot, err = c.snapshot(ctx, v)
+		return err
+	})
+	return snapshot, err
+}
+
+// withView calls try patiently, with a fresh view of topics each time.
+func (c *Client) withView(ctx context.Context, topics []string, try func(view) error) error {
+	return c.Patiently(ctx, func() error {
+		v, err := c.metadata(ctx, topics...)
+		if err != nil {
+			return err
+		}
+		return try(v)
+	})
+}
+
+func (c *Client) snapshot(ctx context.Context, v view) (Snapshot, error) {
+	snapshot := Snapshot{ClusterID: v.clusterID, Partitions: map[sdk.Partition]Bounds{}}
+	for name, topic := range v.topics {
+		for index, p := range topic.partitions {
+			snapshot.Partitions[sdk.Partition{Topic: name, Index: index}] = Bounds{TopicID: TopicID(topic.id), Epoch: sdk.LeaderEpoch(p.LeaderEpoch)}
 		}
 	}
 	partitions := snapshot.Sorted()
-	starts, err := c.listOffsets(ctx, partitions, earliest)
+	starts, err := c.listOffsets(ctx, v, partitions, earliest)
 	if err != nil {
 		return Snapshot{}, err
 	}
-	ends, err := c.listOffsets(ctx, partitions, latest)
+	ends, err := c.listOffsets(ctx, v, partitions, latest)
 	if err != nil {
 		return Snapshot{}, err
 	}
@@ -106,8 +114,12 @@ func (c *Client) Snapshot(ctx context.Context, topics ...string) (Snapshot, erro
 // AtTime returns, for each partition of a snapshot, the position of the first
 // record stamped at or after t, or the end if there is none.
 func (c *Client) AtTime(ctx context.Context, snapshot Snapshot, t time.Time) (map[sdk.Partition]sdk.Position, error) {
-	offsets, err := c.listOffsets(ctx, snapshot.Sorted(), max(t.UnixMilli(), 0))
-	if err != nil {
+	partitions := snapshot.Sorted()
+	var offsets map[sdk.Partition]sdk.Offset
+	if err := c.withView(ctx, topicsOf(partitions), func(v view) (err error) {
+		offsets, err = c.listOffsets(ctx, v, partitions, max(t.UnixMilli(), 0))
+		return err
+	}); err != nil {
 		return nil, err
 	}
 	positions := snapshot.Latest()
@@ -119,27 +131,42 @@ func (c *Client) AtTime(ctx context.Context, snapshot Snapshot, t time.Time) (ma
 	return positions, nil
 }
 
+// topicsOf takes partitions in order.
+func topicsOf(partitions []sdk.Partition) (topics []string) {
+	for _, partition := range partitions {
+		topics = append(topics, partition.Topic)
+	}
+	return slices.Compact(topics)
+}
+
 // EpochEnd returns the offset at which the current log leaves a leader epoch,
 // or -1 if the leader has no record of that epoch.
-func (c *Client) EpochEnd(ctx context.Context, partition sdk.Partition, epoch sdk.LeaderEpoch) (sdk.Offset, error) {
-	query := kmsg.NewOffsetForLeaderEpochRequestTopicPartition()
-	query.Partition, query.LeaderEpoch = partition.Index, int32(epoch)
-	request := kmsg.NewPtrOffsetForLeaderEpochRequest()
-	request.ReplicaID = -1
-	request.Topics = []kmsg.OffsetForLeaderEpochRequestTopic{{
-		Topic: partition.Topic, Partitions: []kmsg.OffsetForLeaderEpochRequestTopicPartition{query},
-	}}
-	response, err := request.RequestWith(ctx, c)
-	if err == nil && (len(response.Topics) != 1 || len(response.Topics[0].Partitions) != 1) {
-		err = errNoAnswer
-	}
-	if err == nil {
-		err = kerr.ErrorForCode(response.Topics[0].Partitions[0].ErrorCode)
-	}
+func (c *Client) EpochEnd(ctx context.Context, partition sdk.Partition, epoch sdk.LeaderEpoch) (end sdk.Offset, err error) {
+	err = c.withView(ctx, []string{partition.Topic}, func(v view) error {
+		leader, current, err := v.leader(partition)
+		if err != nil {
+			return err
+		}
+		query := kmsg.NewOffsetForLeaderEpochRequestTopicPartition()
+		query.Partition, query.CurrentLeaderEpoch, query.LeaderEpoch = partition.Index, current, int32(epoch)
+		request := kmsg.NewPtrOffsetForLeaderEpochRequest()
+		request.ReplicaID = -1
+		request.Topics = []kmsg.OffsetForLeaderEpochRequestTopic{{
+			Topic: partition.Topic, Partitions: []kmsg.OffsetForLeaderEpochRequestTopicPartition{query},
+		}}
+		response, err := request.RequestWith(ctx, c.Broker(int(leader)))
+		if err != nil {
+			return err
+		} else if len(response.Topics) != 1 || len(response.Topics[0].Partitions) != 1 {
+			return errNoAnswer
+		}
+		end = sdk.Offset(response.Topics[0].Partitions[0].EndOffset)
+		return kerr.ErrorForCode(response.Topics[0].Partitions[0].ErrorCode)
+	})
 	if err != nil {
 		return 0, fmt.Errorf("%s: find the end of leader epoch %d: %w", partition, epoch, err)
 	}
-	return sdk.Offset(response.Topics[0].Partitions[0].EndOffset), nil
+	return end, nil
 }
 
 var errNoAnswer = errors.New("the broker's reply leaves it out")
@@ -157,53 +184,54 @@ func WireTopicID(text sdk.TopicID) (id [16]byte) {
 	return id
 }
 
-func (c *Client) metadata(ctx context.Context, topics ...string) (*kmsg.MetadataResponse, error) {
-	request := kmsg.NewPtrMetadataRequest()
-	for _, topic := range topics {
-		request.Topics = append(request.Topics, kmsg.MetadataRequestTopic{Topic: &topic})
-	}
-	response, err := request.RequestWith(ctx, c)
-	if err != nil {
-		return nil, fmt.Errorf("read metadata: %w", err)
-	}
-	for _, topic := range response.Topics {
-		switch err := kerr.ErrorForCode(topic.ErrorCode); {
-		case topic.Topic == nil:
-			return nil, errors.New("read metadata: the broker's reply has a topic with no name")
-		case errors.Is(err, kerr.UnknownTopicOrPartition):
-			return nil, fmt.Errorf("topic %s %w", *topic.Topic, ErrNoTopic)
-		case err != nil:
-			return nil, fmt.Errorf("topic %s: %w", *topic.Topic, err)
+// listOffsets asks the leaders of some partitions, which are in order. It names
+// their epochs, so that a leader that has been deposed, and has not heard, refuses.
+func (c *Client) listOffsets(ctx context.Context, v view, partitions []sdk.Partition, timestamp int64) (map[sdk.Partition]sdk.Offset, error) {
+	requests := map[int32]*kmsg.ListOffsetsRequest{}
+	for _, partition := range partitions {
+		leader, epoch, err := v.leader(partition)
+		if err != nil {
+			return nil, err
 		}
-	}
-	return response, nil
-}
-
-// listOffsets takes partitions in order.
-func (c *Client) listOffsets(ctx context.Context, partitions []sdk.Partition, timestamp int64) (map[sdk.Partition]sdk.Offset, error) {
-	request := kmsg.NewPtrListOffsetsRequest()
-	request.IsolationLevel = readCommitted
-	for i, partition := range partitions {
-		if i == 0 || partitions[i-1].Topic != partition.Topic {
+		request := requests[leader]
+		if request == nil {
+			request = kmsg.NewPtrListOffsetsRequest()
+			request.IsolationLevel, requests[leader] = readCommitted, request
+		}
+		if len(request.Topics) == 0 || request.Topics[len(request.Topics)-1].Topic != partition.Topic {
 			request.Topics = append(request.Topics, kmsg.ListOffsetsRequestTopic{Topic: partition.Topic})
 		}
 		query := kmsg.NewListOffsetsRequestTopicPartition()
-		query.Partition, query.Timestamp = partition.Index, timestamp
+		query.Partition, query.CurrentLeaderEpoch, query.Timestamp = partition.Index, epoch, timestamp
 		topic := &request.Topics[len(request.Topics)-1]
 		topic.Partitions = append(topic.Partitions, query)
 	}
-	response, err := request.RequestWith(ctx, c)
-	if err != nil {
-		return nil, fmt.Errorf("list offsets: %w", err)
+
+	var asking errgroup.Group
+	answers := make(chan []kmsg.ListOffsetsResponseTopic, len(requests))
+	for leader, request := range requests {
+		asking.Go(func() error {
+			response, err := request.RequestWith(ctx, c.Broker(int(leader)))
+			if err != nil {
+				return fmt.Errorf("list offsets on broker %d: %w", leader, err)
+			}
+			answers <- response.Topics
+			return nil
+		})
+	}
+	if err := asking.Wait(); err != nil {
+		return nil, err
 	}
 	offsets := make(map[sdk.Partition]sdk.Offset, len(partitions))
-	for _, topic := range response.Topics {
-		for _, p := range topic.Partitions {
-			partition := sdk.Partition{Topic: topic.Topic, Index: p.Partition}
-			if err := kerr.ErrorForCode(p.ErrorCode); err != nil {
-				return nil, fmt.Errorf("%s: list offsets: %w", partition, err)
+	for range requests {
+		for _, topic := range <-answers {
+			for _, p := range topic.Partitions {
+				partition := sdk.Partition{Topic: topic.Topic, Index: p.Partition}
+				if err := kerr.ErrorForCode(p.ErrorCode); err != nil {
+					return nil, fmt.Errorf("%s: list offsets: %w", partition, err)
+				}
+				offsets[partition] = sdk.Offset(p.Offset)
 			}
-			offsets[partition] = sdk.Offset(p.Offset)
 		}
 	}
 	for _, partition := range partitions {

@@ -1,8 +1,9 @@
 // Package logclient is how the runtime and the command line talk to a log: as
 // a Kafka client, so that any cluster that speaks the protocol will do. It adds
 // to franz-go what exact positions need: uncached metadata, topic ids, a
-// reader that never moves its own position, and a scanner of exact ranges. It
-// may import plugins/sdk.
+// reader that never moves its own position, and a scanner of exact ranges. Its
+// calls wait out what a cluster gets over by itself, such as an election. It may
+// import plugins/sdk.
 package logclient
 
 import (
@@ -11,6 +12,7 @@ import (
 	"net"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -27,12 +29,19 @@ type Client struct {
 	*kgo.Client
 	Admin   *kadm.Client
 	brokers []string
+	links   *links
+
+	// life ends with Close, which waits for the work in the background.
+	life    context.Context
+	end     context.CancelFunc
+	mu      sync.Mutex
+	working sync.WaitGroup
 }
 
 // Dial returns a client of the cluster that the brokers belong to, once one of
 // them has answered.
 func Dial(ctx context.Context, brokers []string) (*Client, error) {
-	client, err := newClient(brokers)
+	client, err := newClient(brokers, newLinks())
 	if err != nil {
 		return nil, err
 	}
@@ -40,36 +49,53 @@ func Dial(ctx context.Context, brokers []string) (*Client, error) {
 		client.Close()
 		return nil, err
 	}
+	client.background(client.watch)
 	return client, nil
 }
 
 // With returns another client of the same cluster, with options of its own.
 // The two are closed separately.
 func (c *Client) With(options ...kgo.Opt) (*Client, error) {
-	return newClient(c.brokers, options...)
+	return newClient(c.brokers, c.links, options...)
 }
 
 // Brokers returns the addresses that the client was dialled with.
 func (c *Client) Brokers() []string { return c.brokers }
 
-// Reach checks that some broker answers.
-func (c *Client) Reach(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
-	defer cancel()
-	if err := c.Ping(ctx); err != nil {
-		return fmt.Errorf("no broker answers at %s: %w", strings.Join(c.brokers, ","), err)
-	}
-	return nil
+// Close ends the client's requests. It may be called more than once.
+func (c *Client) Close() {
+	c.mu.Lock()
+	c.end()
+	c.mu.Unlock()
+	c.Client.Close()
+	c.working.Wait()
 }
 
-func newClient(brokers []string, options ...kgo.Opt) (*Client, error) {
+// background starts work, unless the client is closed.
+func (c *Client) background(work func(life context.Context)) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.life.Err() == nil {
+		c.working.Go(func() { work(c.life) })
+	}
+}
+
+func newClient(brokers []string, links *links, options ...kgo.Opt) (*Client, error) {
 	// Compression saves a network, and over loopback only costs CPU.
 	codec := kgo.NoCompression()
 	if slices.ContainsFunc(brokers, isRemote) {
 		codec = kgo.SnappyCompression()
 	}
+	// The brokers that were given may all have left the cluster since.
+	seeds, _ := links.sample(witnesses)
+	for _, broker := range brokers {
+		if !slices.Contains(seeds, broker) {
+			seeds = append(seeds, broker)
+		}
+	}
 	client, err := kgo.NewClient(append([]kgo.Opt{
-		kgo.SeedBrokers(brokers...),
+		kgo.SeedBrokers(seeds...),
+		kgo.Dialer(links.dialer(0)),
 		kgo.ClientID("logchute"),
 		kgo.DisableClientMetrics(),
 		kgo.ProducerBatchCompression(codec),
@@ -78,14 +104,17 @@ func newClient(brokers []string, options ...kgo.Opt) (*Client, error) {
 		// The defaults take seconds to notice a new topic or leader.
 		kgo.MetadataMinAge(50 * time.Millisecond),
 		kgo.MetadataMaxAge(5 * time.Second),
-		kgo.RetryBackoffFn(func(failures int) time.Duration {
-			return 20 * time.Millisecond << min(failures, 6)
-		}),
+		kgo.RetryBackoffFn(pause),
+		// At that pace the default would fail records because one broker is a
+		// moment late to hear of a topic, and sending them again repeats others.
+		kgo.UnknownTopicRetries(60),
 	}, options...)...)
 	if err != nil {
 		return nil, fmt.Errorf("brokers %s: %w", strings.Join(brokers, ","), err)
 	}
-	return &Client{Client: client, Admin: kadm.NewClient(client), brokers: brokers}, nil
+	c := &Client{Client: client, Admin: kadm.NewClient(client), brokers: brokers, links: links}
+	c.life, c.end = context.WithCancel(context.Background())
+	return c, nil
 }
 
 func isRemote(broker string) bool {

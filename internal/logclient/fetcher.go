@@ -2,6 +2,7 @@ package logclient
 
 import (
 	"context"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"time"
@@ -22,45 +23,33 @@ var errRecreated = errors.New("the topic was deleted and made again")
 // itself, and never says how far an empty or aborted batch has moved it.
 type fetcher struct {
 	client       *Client
-	leaders      map[sdk.Partition]int32
+	views        map[string]view // by topic
 	decompressor kgo.Decompressor
 }
 
 func newFetcher(client *Client) fetcher {
-	return fetcher{client: client, leaders: map[sdk.Partition]int32{}, decompressor: kgo.DefaultDecompressor()}
+	return fetcher{client: client, views: map[string]view{}, decompressor: kgo.DefaultDecompressor()}
 }
 
 // fetch returns a stretch that starts at a position and spans at least one offset.
-func (f fetcher) fetch(ctx context.Context, partition sdk.Partition, at sdk.Position, maxBytes int32) (stretch, error) {
-	for deadline := time.Now().Add(fetchPatience); ; {
-		got, err := f.try(ctx, partition, at, maxBytes)
-		switch {
-		case err == nil:
-			return got, nil
-		case errors.Is(err, kerr.OffsetOutOfRange):
-			return stretch{}, fmt.Errorf("read %s: the log no longer has offset %d: %w", partition, at.Offset, err)
-		case isFinal(err) || time.Now().After(deadline):
-			return stretch{}, fmt.Errorf("read %s at offset %d: %w", partition, at.Offset, err)
+// The log is known to have reached end, which is past the position.
+func (f fetcher) fetch(ctx context.Context, partition sdk.Partition, at sdk.Position, end sdk.Offset, maxBytes int32) (got stretch, err error) {
+	err = persist(ctx, fetchPatience, func() (bool, error) {
+		if got, err = f.try(ctx, partition, at, end, maxBytes); err != nil {
+			clear(f.views) // An unknown topic or topic id is left for the metadata to explain.
 		}
-		clear(f.leaders)
-		select {
-		case <-time.After(100 * time.Millisecond):
-		case <-ctx.Done():
-			return stretch{}, ctx.Err()
-		}
+		return passing(err), err
+	})
+	switch {
+	case err == nil || ctx.Err() != nil:
+		return got, ctx.Err()
+	case errors.Is(err, kerr.OffsetOutOfRange):
+		return got, fmt.Errorf("read %s: the log no longer has offset %d: %w", partition, at.Offset, err)
 	}
+	return got, fmt.Errorf("read %s at offset %d: %w", partition, at.Offset, err)
 }
 
-// isFinal reports whether another fetch would fail in the same way. An unknown
-// topic or topic id is left for the metadata to explain.
-func isFinal(err error) bool {
-	if code, ok := errors.AsType[*kerr.Error](err); ok {
-		return !code.Retriable || errors.Is(code, kerr.CorruptMessage)
-	}
-	return errors.Is(err, errRecreated) || errors.Is(err, ErrNoTopic)
-}
-
-func (f fetcher) try(ctx context.Context, partition sdk.Partition, at sdk.Position, maxBytes int32) (stretch, error) {
+func (f fetcher) try(ctx context.Context, partition sdk.Partition, at sdk.Position, end sdk.Offset, maxBytes int32) (stretch, error) {
 	leader, err := f.leader(ctx, partition, at.TopicID)
 	if err != nil {
 		return stretch{}, err
@@ -69,7 +58,7 @@ func (f fetcher) try(ctx context.Context, partition sdk.Partition, at sdk.Positi
 	query.Partition, query.FetchOffset, query.PartitionMaxBytes = partition.Index, int64(at.Offset), maxBytes
 	request := kmsg.NewPtrFetchRequest()
 	request.IsolationLevel, request.MaxBytes = readCommitted, maxBytes
-	request.MinBytes, request.MaxWaitMillis = 1, 5000 // Only records in remote storage take a wait.
+	request.MinBytes, request.MaxWaitMillis = 1, 1000 // Only records in remote storage take a wait.
 	request.Topics = []kmsg.FetchRequestTopic{{
 		Topic: partition.Topic, TopicID: WireTopicID(at.TopicID), Partitions: []kmsg.FetchRequestTopicPartition{query},
 	}}
@@ -83,11 +72,23 @@ func (f fetcher) try(ctx context.Context, partition sdk.Partition, at sdk.Positi
 	if err != nil {
 		return stretch{}, err
 	}
-	return f.decode(&response.Topics[0].Partitions[0], at)
+	answer := &response.Topics[0].Partitions[0]
+	got, err := f.decode(answer, at)
+	if err != nil || got.to > at.Offset {
+		return got, err
+	}
+	// Compaction may leave no batch at all before the log's end. Elsewhere an empty
+	// answer is only slow remote storage, which compacted topics cannot have.
+	if got.to = min(end, sdk.Offset(answer.LastStableOffset)); got.wireBytes == 0 && got.to > at.Offset && response.ThrottleMillis == 0 {
+		if limits, err := f.client.limits(ctx, partition.Topic); err != nil || limits.compacted {
+			return got, err
+		}
+	}
+	return stretch{}, fmt.Errorf("the broker sends nothing, and its log ends at offset %d", answer.LastStableOffset)
 }
 
 func (f fetcher) decode(answer *kmsg.FetchResponseTopicPartition, at sdk.Position) (stretch, error) {
-	got := stretch{topicID: at.TopicID, from: at.Offset, wireBytes: int64(len(answer.RecordBatches))}
+	got := stretch{topicID: at.TopicID, from: at.Offset, epoch: lastEpoch(answer.RecordBatches), wireBytes: int64(len(answer.RecordBatches))}
 	got.size = got.wireBytes
 	options := kgo.ProcessFetchPartitionOpts{Offset: int64(at.Offset), IsolationLevel: kgo.ReadCommitted(), KeepControlRecords: true}
 	fetched, next := kgo.ProcessFetchPartition(options, answer, f.decompressor, func(batch kgo.FetchBatchMetrics) {
@@ -104,32 +105,36 @@ func (f fetcher) decode(answer *kmsg.FetchResponseTopicPartition, at sdk.Positio
 		return stretch{}, fetched.Err
 	case sdk.Offset(fetched.LogStartOffset) > at.Offset:
 		return stretch{}, kerr.OffsetOutOfRange
-	case got.to <= at.Offset:
-		return stretch{}, fmt.Errorf("the broker sends nothing, and its log ends at offset %d", fetched.LastStableOffset)
 	}
 	return got, nil
 }
 
+// lastEpoch returns the leader epoch of the last whole batch.
+func lastEpoch(batches []byte) sdk.LeaderEpoch {
+	const lengthAt, epochAt, magicAt = 8, 12, 16
+	epoch := sdk.NoEpoch
+	for len(batches) > magicAt && batches[magicAt] == 2 {
+		size := epochAt + int64(binary.BigEndian.Uint32(batches[lengthAt:]))
+		if size > int64(len(batches)) {
+			break
+		}
+		epoch, batches = sdk.LeaderEpoch(int32(binary.BigEndian.Uint32(batches[epochAt:]))), batches[size:]
+	}
+	return epoch
+}
+
 func (f fetcher) leader(ctx context.Context, partition sdk.Partition, id sdk.TopicID) (int32, error) {
-	if leader, ok := f.leaders[partition]; ok {
-		return leader, nil
-	}
-	metadata, err := f.client.metadata(ctx, partition.Topic)
-	if err != nil {
-		return 0, err
-	}
-	for _, topic := range metadata.Topics {
-		if TopicID(topic.TopicID) != id {
-			return 0, errRecreated
+	v, ok := f.views[partition.Topic]
+	if !ok {
+		var err error
+		if v, err = f.client.metadata(ctx, partition.Topic); err != nil {
+			return 0, err
 		}
-		for _, p := range topic.Partitions {
-			if p.Leader >= 0 {
-				f.leaders[sdk.Partition{Topic: partition.Topic, Index: p.Partition}] = p.Leader
-			}
-		}
+		f.views[partition.Topic] = v
 	}
-	if leader, ok := f.leaders[partition]; ok {
-		return leader, nil
+	if TopicID(v.topics[partition.Topic].id) != id {
+		return 0, errRecreated
 	}
-	return 0, kerr.LeaderNotAvailable
+	leader, _, err := v.leader(partition)
+	return leader, err
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -87,11 +86,7 @@ func (s Snapshot) locate(offsets map[sdk.Partition]sdk.Offset) (map[sdk.Partitio
 // Qualify returns a point's offsets with every partition's topic filled in. It
 // checks that the partitions exist, and not that they hold the offsets.
 func (s Snapshot) Qualify(offsets map[sdk.Partition]sdk.Offset) (map[sdk.Partition]sdk.Offset, error) {
-	var topics []string
-	for _, partition := range s.Sorted() {
-		topics = append(topics, partition.Topic)
-	}
-	topics = slices.Compact(topics)
+	topics := topicsOf(s.Sorted())
 	qualified := make(map[sdk.Partition]sdk.Offset, len(offsets))
 	for partition, offset := range offsets {
 		if partition.Topic == "" {

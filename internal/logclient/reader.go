@@ -5,8 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net"
 	"slices"
 	"sync/atomic"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -17,10 +19,15 @@ import (
 // DefaultFetchBytes suits a reader that has no memory budget to keep.
 const DefaultFetchBytes = 4 << 20
 
+// longPoll is how long a broker may hold a fetch that has nothing to return, and so
+// how much later than a producer a reader finds out that it is frozen.
+const longPoll = 2 * time.Second
+
 // Reader reads committed records from exact positions. Where the log cannot go
 // on from a position it fails, and never picks another.
 type Reader struct {
 	client  *Client
+	holes   holes
 	next    map[sdk.Partition]sdk.Position
 	ends    map[sdk.Partition]sdk.Offset
 	records []sdk.Record
@@ -56,11 +63,14 @@ func (c *Client) Read(from map[sdk.Partition]sdk.Position, fetchBytes int32) (*R
 		if offsets[partition.Topic] == nil {
 			offsets[partition.Topic] = map[int32]kgo.Offset{}
 		}
-		offsets[partition.Topic][partition.Index] = kgo.NewOffset().At(int64(position.Offset))
+		// With the epoch, a truncation is noticed even before the first record.
+		offsets[partition.Topic][partition.Index] = kgo.NewOffset().At(int64(position.Offset)).WithEpoch(int32(position.Epoch))
 	}
 	sizer := &fetchSizer{budget: fetchBytes}
 	client, err := c.With(
 		kgo.WithHooks(sizer),
+		kgo.FetchMaxWait(longPoll),
+		kgo.Dialer(c.links.dialer(longPoll)),
 		kgo.ConsumePartitions(offsets),
 		kgo.ConsumeResetOffset(kgo.NoResetOffset()),
 		kgo.FetchIsolationLevel(kgo.ReadCommitted()),
@@ -72,21 +82,31 @@ func (c *Client) Read(from map[sdk.Partition]sdk.Position, fetchBytes int32) (*R
 	if err != nil {
 		return nil, err
 	}
-	return &Reader{client: client, next: maps.Clone(from), ends: map[sdk.Partition]sdk.Offset{}, sizer: sizer}, nil
+	return &Reader{client: client, holes: newHoles(c, from), next: maps.Clone(from), ends: map[sdk.Partition]sdk.Offset{}, sizer: sizer}, nil
 }
 
 // Close ends the reader's fetches.
 func (r *Reader) Close() { r.client.Close() }
 
-// Poll waits for records, and passes each partition's to handle in a batch that
-// is valid only during the call. It returns nil, having done nothing, when ctx
-// ends first. After an error the reader is of no more use.
+// Poll waits a while for records, and passes each partition's to handle in a batch
+// that is valid only during the call. A batch may have none, and only cross a hole.
+// It returns nil, perhaps having done nothing, when ctx ends. After an error the
+// reader is of no more use.
 func (r *Reader) Poll(ctx context.Context, handle func(sdk.SinkBatch) error) error {
-	fetches := r.client.PollFetches(ctx)
+	if err := r.crossHoles(ctx, handle); err != nil {
+		return err
+	}
+	wait, cancel := context.WithDeadline(ctx, r.holes.nextLook)
+	defer cancel()
+	fetches := r.client.PollFetches(wait)
 	r.sizer.resize(r.client.Client)
 	for _, failure := range fetches.Errors() {
-		if !passes(ctx, failure.Err) {
-			return fmt.Errorf("read %s: %w", sdk.Partition{Topic: failure.Topic, Index: failure.Partition}, failure.Err)
+		if wait.Err() != nil && errors.Is(failure.Err, wait.Err()) {
+			continue
+		}
+		partition := sdk.Partition{Topic: failure.Topic, Index: failure.Partition}
+		if err := r.lasting(ctx, partition, failure.Err); err != nil {
+			return fmt.Errorf("read %s: %w", partition, err)
 		}
 	}
 	for _, fetch := range fetches {
@@ -109,13 +129,25 @@ func (r *Reader) Poll(ctx context.Context, handle func(sdk.SinkBatch) error) err
 	return nil
 }
 
-// passes reports whether the client gets over an error by itself.
-func passes(ctx context.Context, err error) bool {
-	if ctx.Err() != nil && errors.Is(err, ctx.Err()) {
-		return true
+// lasting returns the cause of a failed fetch, or nil if the client will get over it.
+func (r *Reader) lasting(ctx context.Context, partition sdk.Partition, failure error) error {
+	_, network := errors.AsType[*net.OpError](failure)
+	if !passing(failure) || !network && !kerr.IsRetriable(failure) {
+		return failure
 	}
-	lasting := []error{kerr.UnknownTopicID, kerr.UnknownTopicOrPartition, kerr.KafkaStorageError, kerr.CorruptMessage}
-	return kerr.IsRetriable(err) && !slices.ContainsFunc(lasting, func(target error) bool { return errors.Is(err, target) })
+	if errors.Is(failure, kerr.KafkaStorageError) {
+		// A cluster soon has another replica lead, which a lone broker cannot.
+		if _, brokers := r.client.links.sample(2); len(brokers) < 2 {
+			return failure
+		}
+	}
+	if errors.Is(failure, kerr.UnknownTopicID) || errors.Is(failure, kerr.UnknownTopicOrPartition) || errors.Is(failure, kerr.InconsistentTopicID) {
+		// Either the topic is gone, or the broker is late to hear of it.
+		if _, err := newFetcher(r.client).leader(ctx, partition, r.next[partition].TopicID); !passing(err) {
+			return err
+		}
+	}
+	return nil
 }
 
 func (r *Reader) advance(topic kgo.FetchTopic, fetched kgo.FetchPartition) (sdk.SinkBatch, error) {

@@ -39,6 +39,8 @@ type stretch struct {
 	topicID  sdk.TopicID
 	from, to sdk.Offset
 	records  []*kgo.Record
+	// epoch is that of the last batch, which may have no record left to say so.
+	epoch sdk.LeaderEpoch
 	// wireBytes is the size that it was fetched at, and size the memory it pins.
 	wireBytes, size int64
 }
@@ -59,7 +61,7 @@ func (s *Scanner) Scan(ctx context.Context, partition sdk.Partition, from sdk.Po
 	for at, epoch := from, sdk.NoEpoch; at.Offset < to; {
 		err := ctx.Err()
 		if err == nil && (at.TopicID != held.topicID || at.Offset < held.from || at.Offset >= held.to) {
-			held, err = s.fetcher.fetch(ctx, partition, at, s.window(held, at))
+			held, err = s.fetcher.fetch(ctx, partition, at, to, s.window(held, at))
 		}
 		if err != nil {
 			return err

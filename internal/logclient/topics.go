@@ -5,13 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strconv"
-	"strings"
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
-	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
@@ -22,27 +20,29 @@ type Topic struct {
 	Config     map[string]string
 }
 
-// CreateTopic creates a topic, and waits until clients can see it.
+// CreateTopic creates a topic, and waits until clients can use it.
 func (c *Client) CreateTopic(ctx context.Context, name string, topic Topic) error {
 	config := make(map[string]*string, len(topic.Config))
 	for key, value := range topic.Config {
 		config[key] = &value
 	}
-	response, err := c.Admin.CreateTopic(ctx, cmp.Or(topic.Partitions, -1), cmp.Or(topic.Replicas, -1), config, name)
-	if err != nil {
-		return fmt.Errorf("create topic %s: %w", name, Explain(err, response.ErrMessage))
+	if err := c.Patiently(ctx, func() error {
+		response, err := c.Admin.CreateTopic(ctx, cmp.Or(topic.Partitions, -1), cmp.Or(topic.Replicas, -1), config, name)
+		return Explain(err, response.ErrMessage)
+	}); err != nil {
+		return fmt.Errorf("create topic %s: %w", name, err)
 	}
-	return c.awaitTopic(ctx, name, topicPatience)
+	return c.awaitTopic(ctx, name, 1)
 }
 
 // EnsureTopic creates a topic unless it exists, and reports whether it did. It
 // looks first, so that using a topic needs no right to create one.
 func (c *Client) EnsureTopic(ctx context.Context, name string, topic Topic) (created bool, err error) {
-	if _, err := c.metadata(ctx, name); !errors.Is(err, ErrNoTopic) {
+	if _, _, err := c.TopicShape(ctx, name); !errors.Is(err, ErrNoTopic) {
 		return false, err
 	}
 	if err = c.CreateTopic(ctx, name, topic); errors.Is(err, kerr.TopicAlreadyExists) {
-		return false, c.awaitTopic(ctx, name, topicPatience)
+		return false, c.awaitTopic(ctx, name, 1)
 	}
 	return err == nil, err
 }
@@ -50,10 +50,13 @@ func (c *Client) EnsureTopic(ctx context.Context, name string, topic Topic) (cre
 // AutoCreateTopic has a missing topic created as a first produce would, if the
 // broker allows that.
 func (c *Client) AutoCreateTopic(ctx context.Context, name string) error {
-	request := kmsg.NewPtrMetadataRequest()
-	request.Topics, request.AllowAutoTopicCreation = []kmsg.MetadataRequestTopic{{Topic: &name}}, true
-	response, err := request.RequestWith(ctx, c)
-	if err != nil {
+	request := metadataRequest([]string{name})
+	request.AllowAutoTopicCreation = true
+	var response *kmsg.MetadataResponse
+	if err := c.Patiently(ctx, func() (err error) {
+		response, err = request.RequestWith(ctx, c)
+		return err
+	}); err != nil {
 		return fmt.Errorf("create topic %s: %w", name, err)
 	}
 	for _, topic := range response.Topics {
@@ -61,73 +64,82 @@ func (c *Client) AutoCreateTopic(ctx context.Context, name string) error {
 			return fmt.Errorf("topic %s %w, and the broker does not create topics on first use; create it first", name, ErrNoTopic)
 		}
 	}
-	return c.awaitTopic(ctx, name, topicPatience)
+	return c.awaitTopic(ctx, name, 1)
 }
 
 // appearsSoon allows for Kafka, which gives the same answer while it creates a
 // topic as when it will not.
 func (c *Client) appearsSoon(ctx context.Context, name string) bool {
-	return !errors.Is(c.awaitTopic(ctx, name, time.Second), ErrNoTopic)
+	return !errors.Is(persist(ctx, 2*time.Second, func() (bool, error) {
+		_, err := c.metadata(ctx, name)
+		return errors.Is(err, ErrNoTopic), err
+	}), ErrNoTopic)
 }
 
-const topicPatience = 30 * time.Second
-
 // awaitTopic bridges the moment between the controller's decision and the
-// other brokers' hearing of it.
-func (c *Client) awaitTopic(ctx context.Context, name string, patience time.Duration) error {
-	deadline := time.Now().Add(patience)
-	for {
-		_, err := c.Snapshot(ctx, name)
-		if !errors.Is(err, ErrNoTopic) && !kerr.IsRetriable(err) || time.Now().After(deadline) {
+// brokers' hearing that a topic has so many partitions. A broker that takes long
+// is not waited for, since it may be cut off.
+func (c *Client) awaitTopic(ctx context.Context, name string, partitions int32) error {
+	const stragglers = 2 * time.Second
+	began := time.Now()
+	return c.Patiently(ctx, func() error {
+		v, err := c.metadata(ctx, name)
+		topic := v.topics[name]
+		if errors.Is(err, ErrNoTopic) || err == nil && (len(topic.partitions) < int(partitions) || !topic.known && time.Since(began) < stragglers) {
+			return fmt.Errorf("topic %s: %w", name, Explain(kerr.UnknownTopicOrPartition, "the brokers have not heard of it"))
+		} else if err != nil {
 			return err
 		}
-		select {
-		case <-time.After(50 * time.Millisecond):
-		case <-ctx.Done():
-			return ctx.Err()
-		}
-	}
+		_, err = c.snapshot(ctx, v)
+		return err
+	})
 }
 
 // TopicShape returns how many partitions and replicas a topic has.
 func (c *Client) TopicShape(ctx context.Context, name string) (partitions int32, replicas int16, err error) {
-	metadata, err := c.metadata(ctx, name)
-	if err != nil {
-		return 0, 0, err
-	}
-	for _, topic := range metadata.Topics {
-		for _, partition := range topic.Partitions {
-			partitions, replicas = partitions+1, int16(len(partition.Replicas))
-		}
-	}
-	return partitions, replicas, nil
+	err = c.withView(ctx, []string{name}, func(v view) error {
+		all := v.topics[name].partitions
+		partitions, replicas = int32(len(all)), int16(len(all[0].Replicas))
+		return nil
+	})
+	return partitions, replicas, err
 }
 
-// GrowTopic raises a topic's count of partitions.
+// GrowTopic raises a topic's count of partitions, and waits until clients can
+// use them. The error wraps [kerr.InvalidPartitions] if it has that many already.
 func (c *Client) GrowTopic(ctx context.Context, name string, partitions int32) error {
-	responses, err := c.Admin.UpdatePartitions(ctx, int(partitions), name)
-	if err == nil {
-		err = Explain(responses[name].Err, responses[name].ErrMessage)
-	}
-	if err != nil {
+	if err := c.withView(ctx, []string{name}, func(view) error {
+		responses, err := c.Admin.UpdatePartitions(ctx, int(partitions), name)
+		return cmp.Or(err, Explain(responses[name].Err, responses[name].ErrMessage))
+	}); err != nil {
 		return fmt.Errorf("add partitions to topic %s: %w", name, err)
 	}
-	return nil
+	return c.awaitTopic(ctx, name, partitions)
+}
+
+// EnsurePartitions is [Client.GrowTopic] for callers that may race each other.
+func (c *Client) EnsurePartitions(ctx context.Context, name string, partitions int32) error {
+	err := c.GrowTopic(ctx, name, partitions)
+	if errors.Is(err, kerr.InvalidPartitions) && c.awaitTopic(ctx, name, partitions) == nil {
+		return nil
+	}
+	return err
 }
 
 // TopicConfig returns every setting of a topic, defaults included.
-func (c *Client) TopicConfig(ctx context.Context, name string) ([]kadm.Config, error) {
-	responses, err := c.Admin.DescribeTopicConfigs(ctx, name)
-	if err == nil && len(responses) != 1 {
-		err = errNoAnswer
-	}
-	if err == nil {
-		err = Explain(responses[0].Err, responses[0].ErrMessage)
-	}
-	if err != nil {
+func (c *Client) TopicConfig(ctx context.Context, name string) (configs []kadm.Config, err error) {
+	// The view tells a topic that is missing from one that this broker has not heard of.
+	if err := c.withView(ctx, []string{name}, func(view) error {
+		responses, err := c.Admin.DescribeTopicConfigs(ctx, name)
+		if err != nil || len(responses) != 1 {
+			return cmp.Or(err, errNoAnswer)
+		}
+		configs = responses[0].Configs
+		return Explain(responses[0].Err, responses[0].ErrMessage)
+	}); err != nil {
 		return nil, fmt.Errorf("read the settings of topic %s: %w", name, err)
 	}
-	return responses[0].Configs, nil
+	return configs, nil
 }
 
 // AlterTopic sets some settings of a topic, and returns others to their defaults.
@@ -142,56 +154,23 @@ func (c *Client) AlterTopic(ctx context.Context, name string, set map[string]str
 	if len(changes) == 0 {
 		return nil
 	}
-	responses, err := c.Admin.AlterTopicConfigs(ctx, changes, name)
-	for _, response := range responses {
-		err = cmp.Or(err, Explain(response.Err, response.ErrMessage))
-	}
-	if err != nil {
+	if err := c.withView(ctx, []string{name}, func(view) error {
+		responses, err := c.Admin.AlterTopicConfigs(ctx, changes, name)
+		for _, response := range responses {
+			err = cmp.Or(err, Explain(response.Err, response.ErrMessage))
+		}
+		return err
+	}); err != nil {
 		return fmt.Errorf("change the settings of topic %s: %w", name, err)
 	}
+	// Brokers hear of the change a moment later, and the caller may be about to rely
+	// on it. The wait is short, since a broker may write a value in another way.
+	_ = persist(ctx, 2*time.Second, func() (bool, error) {
+		configs, err := c.TopicConfig(ctx, name)
+		return slices.ContainsFunc(configs, func(config kadm.Config) bool {
+			value, changed := set[config.Key]
+			return changed && value != config.MaybeValue()
+		}), err
+	})
 	return nil
-}
-
-// recordOverhead is the most that framing adds to a batch of one record.
-const recordOverhead = 128
-
-// Producer is a client whose batches fit one topic's limit.
-type Producer struct {
-	*Client
-	// MaxRecordBytes bounds a record's key, value and headers together.
-	MaxRecordBytes int
-	// Compacted is set if the topic refuses a record with no key.
-	Compacted bool
-}
-
-// Producer returns an idempotent producer for a topic. Like Kafka's Java
-// client, it sends a key to partition murmur2(key) mod n.
-func (c *Client) Producer(ctx context.Context, topic string, options ...kgo.Opt) (*Producer, error) {
-	configs, err := c.TopicConfig(ctx, topic)
-	if err != nil {
-		return nil, err
-	}
-	limit, compacted := 0, false
-	for _, config := range configs {
-		switch config.Key {
-		case "max.message.bytes":
-			limit, _ = strconv.Atoi(config.MaybeValue()) // Zero is refused below.
-		case "cleanup.policy":
-			compacted = strings.Contains(config.MaybeValue(), "compact")
-		}
-	}
-	const smallestBatch = 512 // What franz-go can be held to.
-	if limit < smallestBatch {
-		return nil, fmt.Errorf("topic %s has max.message.bytes=%d; raise it to at least %d", topic, limit, smallestBatch)
-	}
-	limit = min(limit, maxWireBytes/2)
-	client, err := c.With(append(options,
-		kgo.DefaultProduceTopic(topic),
-		kgo.ProducerBatchMaxBytes(int32(limit)),
-		kgo.ProducerLinger(2*time.Millisecond),
-	)...)
-	if err != nil {
-		return nil, err
-	}
-	return &Producer{Client: client, MaxRecordBytes: limit - recordOverhead, Compacted: compacted}, nil
 }
