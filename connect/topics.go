@@ -69,7 +69,7 @@ func (r *Runtime) updateTopic(ctx context.Context, name string, want spec.Topic)
 	}
 	if want.Partitions > partitions {
 		log.Info("adding partitions; keys will hash differently from now on", "had", partitions, "declared", want.Partitions)
-		if err := r.client.GrowTopic(ctx, name, want.Partitions); err != nil {
+		if err := r.client.EnsurePartitions(ctx, name, want.Partitions); err != nil {
 			return err
 		}
 	} else if want.Partitions != 0 && want.Partitions < partitions {

@@ -1,6 +1,7 @@
 package member
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -81,12 +82,15 @@ func (g Group) evictOwn(ctx context.Context) error {
 	if len(own) == 0 {
 		return err
 	}
-	responses, err := g.Client.Admin.LeaveGroup(ctx, kadm.LeaveGroup(g.Name).InstanceIDs(own...))
-	for _, response := range responses {
-		if !errors.Is(response.Err, kerr.UnknownMemberID) { // It timed out meanwhile.
-			err = errors.Join(err, response.Err)
+	err = g.Client.Patiently(ctx, func() error {
+		responses, err := g.Client.Admin.LeaveGroup(ctx, kadm.LeaveGroup(g.Name).InstanceIDs(own...))
+		for _, response := range responses {
+			if !errors.Is(response.Err, kerr.UnknownMemberID) { // It timed out meanwhile.
+				err = errors.Join(err, response.Err)
+			}
 		}
-	}
+		return err
+	})
 	if err != nil {
 		return fmt.Errorf("leave group %s: %w", g.Name, err)
 	}
@@ -98,10 +102,11 @@ func (g Group) owns(m kadm.DescribedGroupMember) bool {
 }
 
 func (g Group) describe(ctx context.Context) ([]kadm.DescribedGroupMember, error) {
-	groups, err := g.Client.Admin.DescribeGroups(ctx, g.Name)
-	if err == nil {
-		err = groups.Error()
-	}
+	var groups kadm.DescribedGroups
+	err := g.Client.Patiently(ctx, func() (err error) {
+		groups, err = g.Client.Admin.DescribeGroups(ctx, g.Name)
+		return cmp.Or(err, groups.Error())
+	})
 	if err != nil && !errors.Is(err, kerr.GroupIDNotFound) {
 		return nil, fmt.Errorf("describe group %s: %w", g.Name, err)
 	}

@@ -16,7 +16,6 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
-	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/logchute/logchute/internal/logclient"
 	"github.com/logchute/logchute/plugins/sdk"
@@ -26,7 +25,9 @@ const (
 	// Members hear of a rebalance only through heartbeats, and a cooperative
 	// rebalance takes two rounds.
 	heartbeatInterval = 200 * time.Millisecond
-	sessionTimeout    = 10 * time.Second
+	// sessionTimeout is how long a dead worker keeps its partitions. It outlasts the
+	// loss of a coordinator, and Kafka's brokers allow no less than 6 s.
+	sessionTimeout = 10 * time.Second
 )
 
 // Member is a static member of a group.
@@ -35,29 +36,14 @@ type Member struct {
 	abort    context.CancelFunc
 	group    Group
 	instance string
+	// working is set once a lease has been confirmed. Only the task uses it.
+	working bool
 
 	mu       sync.Mutex
 	assigned map[sdk.Partition]bool // nil while the member is not in the group
 	changed  chan struct{}          // closed and replaced when assigned changes
 	lease    *Lease
 	refusal  error // why the group will not have the member, until it is reported
-}
-
-// Lease is the right to work on some partitions. The group does not give any
-// of them to another member, short of a timeout, until it is released.
-type Lease struct {
-	// Context ends when the assignment changes: commit, then release.
-	Context    context.Context
-	Partitions []sdk.Partition
-
-	end      context.CancelFunc
-	released chan struct{}
-}
-
-// Release gives the partitions back. It is called once.
-func (l *Lease) Release() {
-	l.end()
-	close(l.released)
 }
 
 func join(group Group, instance string, topics []string, log *slog.Logger) (*Member, error) {
@@ -93,27 +79,6 @@ func (m *Member) close() {
 	m.client.Close()
 }
 
-// Acquire waits until the member is in the group, and leases its partitions,
-// which may be none. A fresh heartbeat confirms them, so that a process that
-// was frozen and has lost its place does not fence the partitions' new owner.
-func (m *Member) Acquire(ctx context.Context) (*Lease, error) {
-	for {
-		if err := m.AwaitJoined(ctx); err != nil {
-			return nil, err
-		}
-		lease := m.lend(ctx)
-		if m.heartbeat(lease.Context) == nil && lease.Context.Err() == nil {
-			return lease, nil
-		}
-		// The client's own heartbeats will meet the same fault and act on it.
-		select {
-		case <-lease.Context.Done():
-		case <-time.After(heartbeatInterval / 4):
-		}
-		lease.Release()
-	}
-}
-
 // AwaitJoined waits until the member has been given an assignment, or refused.
 func (m *Member) AwaitJoined(ctx context.Context) error {
 	for ctx.Err() == nil {
@@ -134,25 +99,6 @@ func (m *Member) AwaitJoined(ctx context.Context) error {
 	return ctx.Err()
 }
 
-func (m *Member) lend(ctx context.Context) *Lease {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.lease = &Lease{Partitions: slices.SortedFunc(maps.Keys(m.assigned), sdk.Partition.Compare), released: make(chan struct{})}
-	m.lease.Context, m.lease.end = context.WithCancel(ctx)
-	return m.lease
-}
-
-func (m *Member) heartbeat(ctx context.Context) error {
-	request := kmsg.NewPtrHeartbeatRequest()
-	request.Group, request.InstanceID = m.group.Name, &m.instance
-	request.MemberID, request.Generation = m.client.GroupMetadata()
-	response, err := request.RequestWith(ctx, m.client)
-	if err != nil {
-		return fmt.Errorf("heartbeat: %w", err)
-	}
-	return kerr.ErrorForCode(response.ErrorCode)
-}
-
 func (m *Member) onAssigned(_ context.Context, _ *kgo.Client, added map[string][]int32) {
 	m.update(func() {
 		if m.assigned == nil {
@@ -166,21 +112,32 @@ func (m *Member) onAssigned(_ context.Context, _ *kgo.Client, added map[string][
 
 // onRevoked holds up the rebalance until the task has committed.
 func (m *Member) onRevoked(ctx context.Context, _ *kgo.Client, revoked map[string][]int32) {
-	ended := m.update(func() {
+	awaitRelease(ctx, m.update(func() {
 		for _, partition := range flatten(revoked) {
 			delete(m.assigned, partition)
 		}
-	})
-	if ended != nil {
+	}))
+}
+
+// onLost waits too. If only the coordinator was lost, the next one still counts the
+// partitions as this member's, and joining again is what would hand them on.
+func (m *Member) onLost(ctx context.Context, _ *kgo.Client, _ map[string][]int32) {
+	awaitRelease(ctx, m.update(func() { m.assigned = nil }))
+}
+
+func awaitRelease(ctx context.Context, lease *Lease) {
+	if lease != nil {
 		select {
-		case <-ended.released:
+		case <-lease.released:
 		case <-ctx.Done():
 		}
 	}
 }
 
-func (m *Member) onLost(context.Context, *kgo.Client, map[string][]int32) {
-	m.update(func() { m.assigned = nil })
+func (m *Member) joined() bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.assigned != nil
 }
 
 // update changes the assignment, and ends and returns the lease if it no longer

@@ -1,10 +1,13 @@
 package member
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
+	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -31,10 +34,11 @@ const (
 
 // Offsets returns what the group has committed.
 func (g Group) Offsets(ctx context.Context) (map[sdk.Partition]Offset, error) {
-	responses, err := g.Client.Admin.FetchOffsets(ctx, g.Name)
-	if err == nil {
-		err = responses.Error()
-	}
+	var responses kadm.OffsetResponses
+	err := g.Client.Patiently(ctx, func() (err error) {
+		responses, err = g.Client.Admin.FetchOffsets(ctx, g.Name)
+		return cmp.Or(err, responses.Error())
+	})
 	if err != nil && !errors.Is(err, kerr.GroupIDNotFound) {
 		return nil, fmt.Errorf("read the offsets of group %s: %w", g.Name, err)
 	}
@@ -51,12 +55,23 @@ func (g Group) Offsets(ctx context.Context) (map[sdk.Partition]Offset, error) {
 	return offsets, nil
 }
 
-// Commit stores positions as the group's offsets.
+// Commit stores positions as the group's offsets. The caller holds a lease. It
+// waits out the moment in a rebalance when the group takes no commits.
 func (m *Member) Commit(ctx context.Context, positions map[sdk.Partition]sdk.Position) error {
-	request := kmsg.NewPtrOffsetCommitRequest()
-	request.InstanceID = &m.instance
-	request.MemberID, request.Generation = m.client.GroupMetadata()
-	return m.group.commit(ctx, request, positions, progressMark)
+	for {
+		request := kmsg.NewPtrOffsetCommitRequest()
+		request.InstanceID = &m.instance
+		request.MemberID, request.Generation = m.client.GroupMetadata()
+		err := m.group.commit(ctx, request, positions, progressMark)
+		if rebalancing := errors.Is(err, kerr.RebalanceInProgress) || errors.Is(err, kerr.IllegalGeneration); !rebalancing || !m.joined() {
+			return err
+		}
+		select {
+		case <-time.After(heartbeatInterval / 4):
+		case <-ctx.Done():
+			return err
+		}
+	}
 }
 
 // CommitStart stores where a group with no offsets is to begin. If the group
@@ -84,11 +99,13 @@ func (g Group) commit(ctx context.Context, request *kmsg.OffsetCommitRequest, po
 		offset.LeaderEpoch, offset.Metadata = int32(position.Epoch), new(fmt.Sprintf(mark, position.Offset))
 		request.Topics[i].Partitions = append(request.Topics[i].Partitions, offset)
 	}
-	response, err := request.RequestWith(ctx, g.Client)
-	if err == nil {
-		err = firstCommitError(response)
-	}
-	if err != nil {
+	if err := g.Client.Patiently(ctx, func() error {
+		response, err := request.RequestWith(ctx, g.Client)
+		if err != nil {
+			return err
+		}
+		return firstCommitError(response)
+	}); err != nil {
 		return fmt.Errorf("commit the offsets of group %s: %w", g.Name, err)
 	}
 	return nil

@@ -68,7 +68,7 @@ func checkGap(ctx context.Context, client *logclient.Client, partition sdk.Parti
 func findGap(partition sdk.Partition, at sdk.Position, log logclient.Bounds, epochEnd sdk.Offset) (cause string, next sdk.Position) {
 	shared := log.End
 	if epochEnd >= 0 {
-		shared = max(min(shared, epochEnd), log.Start)
+		shared = min(shared, epochEnd)
 	}
 	switch {
 	case at.TopicID != log.TopicID:
@@ -79,7 +79,7 @@ func findGap(partition sdk.Partition, at sdk.Position, log logclient.Bounds, epo
 			partition, log.Start, at.Offset, at.Offset, log.Start-1), log.At(log.Start)
 	case at.Offset > shared:
 		return fmt.Sprintf("%s was truncated to offset %d but the sink is at %d: the log no longer has the records that landed from offsets %d to %d",
-			partition, shared, at.Offset, shared, at.Offset-1), log.At(shared)
+			partition, shared, at.Offset, shared, at.Offset-1), log.At(max(shared, log.Start))
 	case log.Epoch != sdk.NoEpoch && at.Epoch > log.Epoch:
 		return fmt.Sprintf("%s is in leader epoch %d but the sink has read from epoch %d: the log was replaced by an older copy, "+
 			"so offsets before %d may now hold records that never landed", partition, log.Epoch, at.Epoch, at.Offset), log.At(at.Offset)

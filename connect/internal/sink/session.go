@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/logchute/logchute/connect/internal/retry"
 	"github.com/logchute/logchute/internal/logclient"
 	"github.com/logchute/logchute/internal/table"
 	"github.com/logchute/logchute/plugins/sdk"
@@ -27,6 +28,8 @@ type session struct {
 
 	// completed is when the writer was last asked to mark complete periods.
 	completed time.Time
+	// trailing is set while the group has not heard of the last commit.
+	trailing bool
 }
 
 // counts is what a session has read, and how much of that will not land.
@@ -56,6 +59,9 @@ func (s *session) run(lease, grace context.Context) error {
 			if err := s.commit(grace); err != nil {
 				return err
 			}
+			for s.trailing && retry.Sleep(lease, time.Second) {
+				s.trailing = s.tellGroup(lease) != nil
+			}
 			<-lease.Done()
 			break
 		}
@@ -68,6 +74,7 @@ func (s *session) run(lease, grace context.Context) error {
 			// A task with nothing to commit has no other way to show that it is well.
 			if err = s.complete(grace); err == nil && s.due.IsZero() {
 				s.backoff.Succeeded()
+				s.trailing = s.trailing && s.tellGroup(lease) != nil
 			}
 		}
 		if err != nil {
@@ -145,22 +152,34 @@ func (s *session) complete(ctx context.Context) error {
 }
 
 // recordProgress tells the table's readers, the group, and whoever waits for
-// the sink, what has landed. An exactly-once sink does not need the group to
-// hear: its offsets serve only the tools that show lag.
+// the sink, what has landed. An exactly-once sink goes on if the group does not
+// hear, and tells it later: its offsets serve only the tools that show lag, and
+// other workers that wait for this one.
 func (s *session) recordProgress(ctx context.Context) error {
 	if err := s.complete(ctx); err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
-	defer cancel()
-	if err := s.member.Commit(ctx, s.positions); err != nil {
-		if !s.exact {
-			return err
-		}
+	err := s.tellGroup(ctx)
+	if err != nil && !s.exact {
+		return err
+	}
+	if s.trailing = err != nil; s.trailing {
 		s.cfg.Log.Debug("the group's offsets trail the destination", "cause", err)
 	}
 	s.progress.land(s.positions)
 	return nil
+}
+
+// tellGroup is called with nothing left to commit. A sink that resumes from the
+// group would repeat records if it gave up, and so is the more patient.
+func (s *session) tellGroup(ctx context.Context) error {
+	patience := time.Minute
+	if s.exact {
+		patience = 5 * time.Second
+	}
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	return s.member.Commit(ctx, s.positions)
 }
 
 func (s *session) close() {

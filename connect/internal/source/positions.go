@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 
@@ -18,9 +19,14 @@ import (
 // A position is a record in a compacted topic. Its value is the connector's
 // own bytes, and its key is "<version> <worker> <split>", with anyWorker for
 // the splits that workers share.
+//
+// Its header claimHeader has the offset at which the partition ended when the writer
+// took it up, and so grows from each holder to the next. A worker that wakes from
+// being frozen may still store a position, and that is how the stale one is told.
 const (
-	keyVersion = "1"
-	anyWorker  = "*"
+	keyVersion  = "1"
+	anyWorker   = "*"
+	claimHeader = "logchute.claim"
 )
 
 // sharedPartitions is how many workers can share a source's splits.
@@ -42,34 +48,28 @@ func (s *Source) ensurePositionsTopic(ctx context.Context) error {
 
 // positions holds the durable position of each split that this worker reads.
 type positions struct {
-	producer *logclient.Producer
-	prefix   string
-	// mine has an entry for each partition of the topic.
-	mine []bool
+	client     *logclient.Client
+	producer   *logclient.Producer
+	prefix     string
+	partitions []sdk.Partition // all of the topic's, in order
 
 	mu     sync.Mutex
 	latest map[string][]byte
+	claims map[sdk.Partition]sdk.Position
 }
 
-// openPositions loads some partitions of the positions topic, or all of a local
-// source's.
-func (s *Source) openPositions(ctx context.Context, partitions []sdk.Partition) (*positions, error) {
+func (s *Source) openPositions(ctx context.Context) (*positions, error) {
 	snapshot, err := s.client.Snapshot(ctx, s.positionsTopic())
 	if err != nil {
 		return nil, err
 	}
 	worker := anyWorker
 	if s.cfg.Local {
-		worker, partitions = s.cfg.Group.Worker, snapshot.Sorted()
+		worker = s.cfg.Group.Worker
 	}
-	p := &positions{prefix: keyVersion + " " + worker + " ", latest: map[string][]byte{}}
-	for _, partition := range snapshot.Sorted() {
-		p.mine = append(p.mine, slices.Contains(partitions, partition))
-	}
-	from := snapshot.Earliest()
-	maps.DeleteFunc(from, func(partition sdk.Partition, _ sdk.Position) bool { return !p.mine[partition.Index] })
-	if err := s.client.ReadRange(ctx, from, snapshot.Latest(), p.load); err != nil {
-		return nil, fmt.Errorf("load positions: %w", err)
+	p := &positions{
+		client: s.client, prefix: keyVersion + " " + worker + " ", partitions: snapshot.Sorted(),
+		latest: map[string][]byte{}, claims: map[sdk.Partition]sdk.Position{},
 	}
 	if p.producer, err = s.client.Producer(ctx, s.positionsTopic()); err != nil {
 		return nil, err
@@ -77,30 +77,62 @@ func (s *Source) openPositions(ctx context.Context, partitions []sdk.Partition) 
 	return p, nil
 }
 
-func (p *positions) load(batch sdk.SinkBatch) error {
-	for _, record := range batch.Records {
-		key := string(record.Key)
-		if !strings.HasPrefix(key, keyVersion+" ") {
-			return sdk.Permanent(fmt.Errorf("%s offset %d has the key %q, which is no position that this release knows; "+
-				"if a newer logchute wrote it, use that one", batch.Partition, record.Offset, key))
+// load reads the positions in some partitions, of whose splits none is open.
+func (p *positions) load(ctx context.Context, partitions []sdk.Partition) error {
+	snapshot, err := p.client.Snapshot(ctx, partitions[0].Topic)
+	if err != nil {
+		return err
+	}
+	from, to := snapshot.Earliest(), snapshot.Latest()
+	maps.DeleteFunc(from, func(partition sdk.Partition, _ sdk.Position) bool { return !slices.Contains(partitions, partition) })
+	latest, claims := map[string][]byte{}, map[string]int64{}
+	if err := p.client.ReadRange(ctx, from, to, func(batch sdk.SinkBatch) error {
+		for _, record := range batch.Records {
+			key := string(record.Key)
+			if !strings.HasPrefix(key, keyVersion+" ") {
+				return sdk.Permanent(fmt.Errorf("%s offset %d has the key %q, which is no position that this release knows; "+
+					"if a newer logchute wrote it, use that one", batch.Partition, record.Offset, key))
+			}
+			if split, ok := strings.CutPrefix(key, p.prefix); ok && claimOf(record) >= claims[split] {
+				latest[split], claims[split] = bytes.Clone(record.Value), claimOf(record)
+			}
 		}
-		if split, ok := strings.CutPrefix(key, p.prefix); ok {
-			p.latest[split] = bytes.Clone(record.Value)
-		}
+		return nil
+	}); err != nil {
+		return fmt.Errorf("load positions: %w", err)
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	maps.Copy(p.latest, latest)
+	for partition := range from {
+		p.claims[partition] = to[partition]
 	}
 	return nil
 }
 
-func (p *positions) close() { p.producer.Close() }
-
-func (p *positions) record(split string, position []byte) *kgo.Record {
-	return &kgo.Record{Key: []byte(p.prefix + split), Value: position}
+// claimOf takes a record with no claim, such as one that a person wrote to move a
+// split, for the first of a new holder.
+func claimOf(record sdk.Record) int64 {
+	for _, header := range record.Headers {
+		if claim, err := strconv.ParseInt(string(header.Value), 10, 64); header.Key == claimHeader && err == nil {
+			return claim
+		}
+	}
+	return int64(record.Offset)
 }
 
-// owns reports whether a split's position hashes to one of this worker's
-// partitions.
-func (p *positions) owns(split string) bool {
-	return p.mine[kgo.StickyKeyPartitioner(nil).ForTopic("").Partition(p.record(split, nil), len(p.mine))]
+func (p *positions) close() { p.producer.Close() }
+
+// partitionOf returns the partition that a split's position hashes to.
+func (p *positions) partitionOf(split string) sdk.Partition {
+	return p.partitions[kgo.StickyKeyPartitioner(nil).ForTopic("").Partition(&kgo.Record{Key: []byte(p.prefix + split)}, len(p.partitions))]
+}
+
+func (p *positions) record(split string, position []byte) *kgo.Record {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	claim := strconv.AppendInt(nil, int64(p.claims[p.partitionOf(split)].Offset), 10)
+	return &kgo.Record{Key: []byte(p.prefix + split), Value: position, Headers: []kgo.RecordHeader{{Key: claimHeader, Value: claim}}}
 }
 
 func (p *positions) get(split string) []byte {

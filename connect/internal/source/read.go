@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 	"sync"
 	"time"
 
@@ -23,47 +22,54 @@ const (
 )
 
 // readSplits lists the splits again and again, and reads those that have more.
-func (s *Source) readSplits(ctx context.Context, shipper *shipper) error {
+func (s *Source) readSplits(ctx context.Context, share *share, shipper *shipper) error {
 	ctx, cancel := context.WithCancel(ctx)
 	var endless sync.WaitGroup
 	defer endless.Wait()
 	defer cancel()
 
-	var listed []sdk.Split
+	var all []sdk.Split
 	var listing time.Duration
 	for first := true; ctx.Err() == nil; first = false {
 		if first || !s.cfg.Once {
 			began := time.Now()
-			all, err := s.cfg.Connector.Splits(ctx)
-			if err != nil {
+			var err error
+			if all, err = s.cfg.Connector.Splits(ctx); err != nil {
 				return fmt.Errorf("list what there is to read: %w", err)
 			}
 			if first && len(all) == 0 {
 				s.cfg.Log.Warn("found nothing to read; check the source's options")
 			}
-			listed = slices.DeleteFunc(slices.Clone(all), func(split sdk.Split) bool { return !shipper.positions.owns(split.ID) })
 			listing = time.Since(began)
-			s.splits.list(listed, first)
 		}
-		for _, split := range listed {
-			switch {
-			case ctx.Err() != nil || !s.splits.begin(split):
+		own, others := share.divide(all)
+		s.splits.list(own, first)
+		for _, split := range own {
+			if ctx.Err() != nil {
+				return nil
+			}
+			switch ctx, ok := share.begin(ctx, split); {
+			case !ok:
 			case split.Endless:
 				endless.Go(func() { s.read(ctx, shipper, split) })
 			default:
 				s.read(ctx, shipper, split)
 			}
 		}
-		if !s.cfg.Once {
-			retry.Sleep(ctx, max(listInterval, listing*listShare))
-			continue
-		}
-		if s.splits.allEnded() {
-			return nil
+
+		wait, ended := max(listInterval, listing*listShare), (<-chan struct{})(nil)
+		if s.cfg.Once {
+			if s.splits.allEnded() {
+				if done, err := share.heldElsewhere(ctx, others); done || err != nil {
+					return err
+				}
+			}
+			wait, ended = listInterval, s.splits.endedMore
 		}
 		select {
-		case <-s.splits.endedMore:
-		case <-time.After(listInterval):
+		case <-ended:
+		case <-share.grew:
+		case <-time.After(wait):
 		case <-ctx.Done():
 		}
 	}
@@ -114,6 +120,6 @@ type reading struct {
 	transforms *transform.Runner
 	reader     sdk.Reader // nil if it did not open
 	// err is why reading ended: nil at the split's end, and context.Canceled
-	// when the source stopped first.
+	// when the source stopped, or the split moved, first.
 	err error
 }

@@ -67,41 +67,24 @@ func (s *Source) serve(ctx context.Context, backoff *retry.Backoff) error {
 		return err
 	}
 	defer leave()
-	if s.cfg.Local {
-		// No other worker can read these splits, so no rebalance concerns them.
-		return s.work(ctx, nil, backoff)
-	}
-	for {
-		finished, err := s.workLease(ctx, members[0], backoff)
-		if finished || err != nil {
-			return err
-		}
-	}
+	return s.work(ctx, members[0], backoff)
 }
 
-func (s *Source) workLease(ctx context.Context, m *member.Member, backoff *retry.Backoff) (finished bool, err error) {
-	lease, err := m.Acquire(ctx)
-	if err != nil {
-		return false, err
-	}
-	defer lease.Release()
-	err = s.work(lease.Context, lease.Partitions, backoff)
-	if lease.Context.Err() != nil {
-		return false, retry.UnlessStopped(err)
-	}
-	return true, err
-}
-
-// work reads the splits whose positions are in the given partitions, or all of
-// a local source's.
-func (s *Source) work(ctx context.Context, partitions []sdk.Partition, backoff *retry.Backoff) error {
-	positions, err := s.openPositions(ctx, partitions)
+// work reads the member's share of the splits, or all of a local source's.
+func (s *Source) work(ctx context.Context, m *member.Member, backoff *retry.Backoff) error {
+	positions, err := s.openPositions(ctx)
 	if err != nil {
 		return err
 	}
 	defer positions.close()
-	if connector, ok := s.cfg.Connector.(recall.Source); ok {
-		connector.Recall(maps.Clone(positions.latest))
+	if s.cfg.Local {
+		// No other worker can read these splits, so no rebalance concerns them.
+		if err := positions.load(ctx, positions.partitions); err != nil {
+			return err
+		}
+		if connector, ok := s.cfg.Connector.(recall.Source); ok {
+			connector.Recall(maps.Clone(positions.latest))
+		}
 	}
 	// The shipper bounds what is in flight by bytes.
 	producer, err := s.client.Producer(ctx, s.cfg.Topic, kgo.MaxBufferedRecords(1<<30))
@@ -115,12 +98,20 @@ func (s *Source) work(ctx context.Context, partitions []sdk.Partition, backoff *
 	grace, cancel := retry.Grace(ctx)
 	defer cancel()
 	shipper := newShipper(s.cfg, producer, letters, positions, s.splits, backoff)
+	share := newShare(s.cfg, positions, s.splits)
 	group, ctx := errgroup.WithContext(ctx)
+	ctx, finish := context.WithCancel(ctx)
 	group.Go(func() error { return retry.Unfinished(grace, shipper.settle(grace)) })
 	group.Go(func() error {
+		defer finish()
 		defer shipper.finish()
-		return retry.UnlessStopped(retry.Guard(func() error { return s.readSplits(ctx, shipper) }))
+		return retry.UnlessStopped(retry.Guard(func() error { return s.readSplits(ctx, share, shipper) }))
 	})
+	if !s.cfg.Local {
+		group.Go(func() error {
+			return m.Follow(ctx, share.gain, func(partitions []sdk.Partition) { share.lose(partitions, shipper.failed) })
+		})
+	}
 	err = group.Wait()
 	shipper.abandon()
 	return err

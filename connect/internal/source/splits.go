@@ -35,7 +35,10 @@ type splits struct {
 
 type splitState struct {
 	size, progress int64
-	open           bool
+	// While the split is open, stop ends its reading, and closed is yet to be closed.
+	open   bool
+	stop   context.CancelFunc
+	closed chan struct{}
 	// ended is set when the split was read to its end, or given up on with err,
 	// at version. It stays so until the version changes.
 	ended   bool
@@ -70,16 +73,32 @@ func (s *splits) list(listed []sdk.Split, afresh bool) {
 	s.states = states
 }
 
-// begin reports whether a split should be opened now, and if so marks it open.
-func (s *splits) begin(split sdk.Split) bool {
+// begin reports whether a split should be opened now. If so it marks it open, and
+// returns the context to read it under.
+func (s *splits) begin(ctx context.Context, split sdk.Split) (context.Context, bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	state := s.states[split.ID]
 	if state.open || state.ended && state.version == split.Version || time.Now().Before(state.retryAt) {
-		return false
+		return nil, false
 	}
-	state.open, state.ended, state.version = true, false, split.Version
-	return true
+	state.open, state.ended, state.version, state.closed = true, false, split.Version, make(chan struct{})
+	ctx, state.stop = context.WithCancel(ctx)
+	return ctx, true
+}
+
+// interrupt ends the reading of the open splits that match, and returns a channel
+// for each that is closed with its reader.
+func (s *splits) interrupt(match func(id string) bool) (closing []<-chan struct{}) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for id, state := range s.states {
+		if state.open && match(id) {
+			state.stop()
+			closing = append(closing, state.closed)
+		}
+	}
+	return closing
 }
 
 // advance counts a batch that has become durable.
@@ -100,6 +119,8 @@ func (s *splits) end(id string, err error) {
 	defer s.mu.Unlock()
 	state := s.states[id]
 	state.open = false
+	state.stop()
+	close(state.closed)
 	switch {
 	case errors.Is(err, context.Canceled):
 	case err == nil:
