@@ -281,3 +281,31 @@ func TestTruncationRunsBesideEverythingElse(t *testing.T) {
 		check(t, f.Truncate(2*i+2, f.now))
 	}
 }
+
+func TestAFinishedTruncationIsNotRepeatedOverLaterChanges(t *testing.T) {
+	f := newFixture(t, smallConfig())
+	f.fill(12)
+	var killed *vfs.Mem // just before the truncation's last operation
+	f.disk.Inject(func(vfs.Op) error { killed = f.mem.Clone(); return nil })
+	check(t, f.Truncate(11, f.now))
+	f.disk.Inject(nil)
+	for _, g := range []*fixture{f, f.recovered(killed, nil)} {
+		g.disk.Inject(vfs.DiskFull) // No checkpoint is written, which would sync the folder.
+		check(t, g.AdvanceStart(7))
+		equal(t, "start", g.recovered(g.mem.PowerCut(nil), nil).StartOffset(), 7)
+	}
+}
+
+func TestTruncatingToTheHighWatermarkOfACompactedLogEndsThere(t *testing.T) {
+	config := smallConfig()
+	config.Compact, config.SegmentBytes, config.TombstoneRetention = true, 1, 0
+	f := newFixture(t, config)
+	f.put("a", "1")
+	f.put("b", "")
+	f.put("c", "never committed")
+	for range 2 {
+		check(t, f.Compact(t.Context(), 2, f.now))
+	}
+	check(t, f.Truncate(2, f.now))
+	f.wantTail("2 0")
+}
