@@ -3,6 +3,7 @@ package connect_test
 import (
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -80,7 +81,7 @@ func TestAFailingSplitHoldsUpNoOtherAndRepeatsNothing(t *testing.T) {
 		case split == "broken" && at == 20:
 			return sdk.Permanent(errors.New("broken is unreadable"))
 		case split == "flaky" && at == 10 && flakes.Add(1) <= 2:
-			return errors.New("timed out")
+			return fmt.Errorf("the connection was cut: %w", io.EOF) // That is not the split's end.
 		case split == "panics":
 			panic("a bug")
 		}

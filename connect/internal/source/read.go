@@ -51,9 +51,9 @@ func (s *Source) readSplits(ctx context.Context, share *share, shipper *shipper)
 			switch ctx, ok := share.begin(ctx, split); {
 			case !ok:
 			case split.Endless:
-				endless.Go(func() { s.read(ctx, shipper, split) })
+				endless.Go(func() { s.read(ctx, share, shipper, split) })
 			default:
-				s.read(ctx, shipper, split)
+				s.read(ctx, share, shipper, split)
 			}
 		}
 
@@ -78,7 +78,7 @@ func (s *Source) readSplits(ctx context.Context, share *share, shipper *shipper)
 
 // read ships a split's batches. It does not wait for them to be durable: the
 // shipper closes the reader once they are.
-func (s *Source) read(ctx context.Context, shipper *shipper, split sdk.Split) {
+func (s *Source) read(ctx context.Context, share *share, shipper *shipper, split sdk.Split) {
 	r := &reading{split: split, transforms: transform.Chain(s.cfg.Transforms).NewRunner()}
 	r.err = retry.Guard(func() (err error) {
 		r.reader, err = s.cfg.Connector.Open(ctx, sdk.SourceTask{
@@ -91,6 +91,12 @@ func (s *Source) read(ctx context.Context, shipper *shipper, split sdk.Split) {
 		}
 		for ctx.Err() == nil {
 			batch, err := r.reader.Read(ctx)
+			if err == io.EOF { //nolint:errorlint // One that is wrapped is a failure, such as a connection that was cut.
+				return nil
+			}
+			if err == nil {
+				err = share.assure(ctx)
+			}
 			if err == nil {
 				err = shipper.ship(ctx, r, batch)
 			}
@@ -105,10 +111,7 @@ func (s *Source) read(ctx context.Context, shipper *shipper, split sdk.Split) {
 			"topics: {%s: {config: {max.message.bytes: %d}}}", r.err, s.cfg.Topic, units.FormatSize(int64(shipper.producer.MaxRecordBytes)),
 			s.cfg.Topic, (tooLarge.Bytes>>20+2)<<20))
 	}
-	switch {
-	case errors.Is(r.err, io.EOF):
-		r.err = nil
-	case ctx.Err() != nil && !sdk.IsPermanent(r.err):
+	if r.err != nil && ctx.Err() != nil && !sdk.IsPermanent(r.err) {
 		r.err = context.Canceled
 	}
 	shipper.end(r)
