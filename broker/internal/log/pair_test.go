@@ -125,7 +125,8 @@ func (p *pair) fetch() bool {
 	check(p.t, f.AdvanceStart(l.StartOffset()))
 	data := l.stored(end, p.rng.IntN(1500))
 	next := end
-	for b := range batch.All(data) {
+	for b, err := range batch.All(data) {
+		check(p.t, err)
 		p.seen["straddle"] = p.seen["straddle"] || b.BaseOffset() < next
 		p.seen["gap"] = p.seen["gap"] || b.BaseOffset() > next
 		p.seen["empty batch"] = p.seen["empty batch"] || b.Count() == 0

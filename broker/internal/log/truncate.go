@@ -171,7 +171,8 @@ func (l *Log) planTruncation(to batch.Offset, now time.Time) (t truncation, err 
 			return t, err
 		}
 		if last.Size > 0 && last.End > t.Start {
-			t.End, t.segments = last.End, append(all[:i], last)
+			all[i] = last
+			t.End, t.segments = last.End, all[:i+1]
 			break
 		}
 	}

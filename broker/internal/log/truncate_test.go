@@ -249,12 +249,15 @@ func TestTruncationRunsBesideEverythingElse(t *testing.T) {
 		func() error { return f.Maintain(f.Committed(), f.now) },
 		func() error {
 			span, err := f.Read(f.Committed(), everything, 1<<20, true)
-			defer span.Close()
-			data, readErr := span.AppendTo(nil)
-			for _, err := range batch.All(data) {
-				readErr = errors.Join(readErr, err)
+			if err != nil {
+				return err
 			}
-			return errors.Join(err, readErr)
+			defer span.Close()
+			data, err := span.AppendTo(nil)
+			for _, damage := range batch.All(data) {
+				err = errors.Join(err, damage)
+			}
+			return err
 		},
 	} {
 		wg.Go(func() {

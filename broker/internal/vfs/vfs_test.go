@@ -117,7 +117,7 @@ func TestAFolderIsRenamedWithItsFilesAndReplacesNothing(t *testing.T) {
 
 func TestASeedRepeatsAPowerCut(t *testing.T) {
 	m := NewMem()
-	for _, name := range strings.Split("abcdefghijklmnop", "") {
+	for name := range strings.SplitSeq("abcdefghijklmnop", "") {
 		f, err := m.Create("/" + name)
 		check(t, err)
 		_, err = f.WriteAt(bytes.Repeat([]byte(name), 3*SectorSize), 0)
