@@ -3,8 +3,10 @@ package hdfs
 import (
 	"context"
 	"errors"
+	"io"
 	"net"
 	"sync/atomic"
+	"syscall"
 	"time"
 )
 
@@ -83,7 +85,12 @@ func (s *socket) Write(p []byte) (int, error) {
 	if err := s.SetWriteDeadline(time.Now().Add(s.timeout)); err != nil {
 		return 0, err
 	}
-	return s.Conn.Write(p)
+	n, err := s.Conn.Write(p)
+	// A NameNode that refuses a client says why and hangs up, at times before it is asked.
+	if s.greeting != nil && (errors.Is(err, syscall.EPIPE) || errors.Is(err, syscall.ECONNRESET)) {
+		_, _ = io.CopyN(io.Discard, s, greetingBytes)
+	}
+	return n, err
 }
 
 func (s *socket) Close() error {

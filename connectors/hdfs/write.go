@@ -3,6 +3,7 @@ package hdfs
 import (
 	"fmt"
 	"io"
+	"strings"
 	"time"
 
 	"github.com/colinmarc/hdfs/v2"
@@ -108,56 +109,68 @@ func (w *fileWriter) beginBlock(first []byte) error {
 		if failed && w.file.Abandon() != nil {
 			return err
 		}
-		if !w.reopen(failed && !w.short && try >= fullPlacements && w.replication > minReplicas) {
+		if err := w.reopen(failed && !w.short && try >= fullPlacements && w.replication > minReplicas); err != nil {
 			return err
 		}
 	}
 }
 
-// reopen has the NameNode close the file, and reports whether it can go on from
-// where the next block was to start.
-func (w *fileWriter) reopen(shorten bool) bool {
+// reopen goes on from where the next block was to start.
+func (w *fileWriter) reopen(shorten bool) (err error) {
 	client := w.store.client
-	var closed bool
-	w.repeatWhile(func() bool {
-		var err error
-		closed, err = client.RecoverLease(w.name)
-		class, _ := exception(err)
-		return !closed && err == nil || class == "AlreadyBeingCreatedException"
-	})
-	if !closed {
-		return false
-	}
-	// What failed may have been the end of the block before, which is then gone.
-	if info, err := client.Stat(w.name); err != nil || info.Size() != w.written {
-		return false
+	if err := w.recoverLease(); err != nil {
+		return err
 	}
 	if shorten {
-		if w.short = true; client.SetReplication(w.name, uint16(w.replication-1)) != nil {
-			return false
+		w.short = true
+		if err := client.SetReplication(w.name, uint16(w.replication-1)); err != nil {
+			return err
 		}
 	}
-	file, err := client.Append(w.name)
-	if err == nil {
-		w.file = file
-	}
-	return err == nil
+	w.repeatWhile(func() bool {
+		var file *hdfs.FileWriter
+		if file, err = client.Append(w.name); err == nil {
+			w.file = file
+		}
+		_, message := exception(err)
+		return strings.Contains(message, "replicated yet")
+	})
+	return err
 }
 
 func (w *fileWriter) finish() error {
 	if err := w.file.Sync(); err != nil {
 		return err
 	}
-	// The NameNode closes a file only once a DataNode has reported its last block.
-	var err error
-	w.repeatWhile(func() bool {
-		err = w.file.Close()
-		return hdfs.IsErrReplicating(err)
-	})
+	// The NameNode closes a file only once DataNodes have reported its blocks. A
+	// second Close leaves out the last block's length, and so may never succeed.
+	err := w.file.Close()
+	if hdfs.IsErrReplicating(err) {
+		err = w.recoverLease()
+	}
 	if err != nil || !w.short {
 		return err
 	}
 	return w.store.client.SetReplication(w.name, uint16(w.replication))
+}
+
+// recoverLease has the NameNode close the file, and checks that all of it is
+// there: a block that was abandoned may have been one that was already written.
+func (w *fileWriter) recoverLease() (err error) {
+	closed := false
+	w.repeatWhile(func() bool {
+		closed, err = w.store.client.RecoverLease(w.name)
+		class, _ := exception(err)
+		return !closed && err == nil || class == "AlreadyBeingCreatedException"
+	})
+	if err != nil {
+		return err
+	}
+	info, err := w.store.client.Stat(w.name)
+	if err == nil && (!closed || info.Size() != w.written) {
+		return fmt.Errorf("the DataNodes have not confirmed the %d bytes of %s; the file will be written again", w.written, w.name)
+	}
+	return err
 }
 
 // repeatWhile asks the NameNode again, until the timeout, while it is waiting for

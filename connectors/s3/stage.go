@@ -20,7 +20,7 @@ const (
 	pieceSize = 5 << 20
 	maxPieces = 10_000
 	// bytesInFlight, and the one piece that is being filled, bound a task's memory.
-	bytesInFlight = 3 * pieceSize
+	bytesInFlight = 2 * pieceSize
 	// tidyFor bounds the tidying after a failure. The next claim does the rest.
 	tidyFor = 2 * time.Second
 )
@@ -31,13 +31,18 @@ func (c *connection) Stage(ctx context.Context, owner int64, paths []string, wri
 	requests, sending := errgroup.WithContext(ctx)
 	requests.SetLimit(requestsInFlight)
 	room := semaphore.NewWeighted(bytesInFlight)
+	spare := make(buffers, bytesInFlight/pieceSize)
 	send := func(p piece, data []byte) error {
 		if err := room.Acquire(sending, int64(cap(data))); err != nil {
 			return err
 		}
 		requests.Go(func() error {
 			defer room.Release(int64(cap(data)))
-			return c.create(sending, p.path(), data)
+			if err := c.create(sending, p.path(), data); err != nil {
+				return err
+			}
+			spare.put(data)
+			return nil
 		})
 		return nil
 	}
@@ -49,7 +54,7 @@ func (c *connection) Stage(ctx context.Context, owner int64, paths []string, wri
 			return sdk.Permanent(fmt.Errorf("the key of %s is over %d bytes; %s", paths[i], maxKeyBytes, shortenKey))
 		}
 		handles[i] = newHandle(owner)
-		w := &cutter{piece: piece{handle: handles[i], number: 1}, send: send}
+		w := &cutter{piece: piece{handle: handles[i], number: 1}, send: send, spare: spare}
 		if err := write(i, w); err != nil {
 			return err
 		}
@@ -80,6 +85,7 @@ type cutter struct {
 	piece piece
 	data  []byte
 	send  func(piece, []byte) error
+	spare buffers
 }
 
 func (w *cutter) Write(p []byte) (int, error) {
@@ -105,7 +111,7 @@ func (w *cutter) cut() error {
 		return err
 	}
 	w.piece.number++
-	w.data = make([]byte, 0, pieceSize)
+	w.data = w.spare.get()
 	return nil
 }
 
@@ -114,5 +120,27 @@ func (w *cutter) cut() error {
 func (w *cutter) grow(n int) {
 	if need := len(w.data) + n; need > cap(w.data) {
 		w.data = append(make([]byte, 0, min(2*need, pieceSize)), w.data...)
+	}
+}
+
+// buffers keeps those of whole pieces for reuse. A large file would otherwise make
+// garbage faster than it is collected, and overrun the memory budget.
+type buffers chan []byte
+
+func (b buffers) get() []byte {
+	select {
+	case data := <-b:
+		return data[:0]
+	default:
+		return make([]byte, 0, pieceSize)
+	}
+}
+
+func (b buffers) put(data []byte) {
+	if cap(data) == pieceSize {
+		select {
+		case b <- data:
+		default:
+		}
 	}
 }
