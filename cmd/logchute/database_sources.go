@@ -1,5 +1,11 @@
 package main
 
-import "github.com/logchute/logchute/plugins/sdk"
+import (
+	"github.com/logchute/logchute/connectors/postgres"
+	"github.com/logchute/logchute/connectors/sql"
+	"github.com/logchute/logchute/plugins/sdk"
+)
 
-func databaseSources() []sdk.SourceConnector { return nil }
+func databaseSources() []sdk.SourceConnector {
+	return []sdk.SourceConnector{postgres.Connector(), sql.Connector()}
+}

@@ -1,0 +1,34 @@
+package database
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"testing"
+
+	"github.com/logchute/logchute/plugins/sdk"
+)
+
+// failing adds one record, and fails.
+type failing struct{ err error }
+
+func (f failing) Fill(_ context.Context, batch *Batch) error {
+	batch.RawStr("kv")
+	return errors.Join(batch.Add(1, nil), f.err)
+}
+
+func (failing) Position() []byte { return []byte("1") }
+
+func TestRecordsComeBeforeAnErrorAndOnlyTheEndIsEOF(t *testing.T) {
+	for cause, end := range map[error]bool{ErrEnd: true, fmt.Errorf("connection: %w", io.EOF): false} {
+		b := NewBatcher(failing{cause}, sdk.SourceTask{MaxRecordBytes: 2}, BatchBytes)
+		batch, err := b.Read(t.Context())
+		if err != nil || len(batch.Records) != 1 || string(batch.Records[0].Key) != "k" || string(batch.Records[0].Value) != "v" {
+			t.Fatalf("got %+v, %v", batch, err)
+		}
+		if _, err := b.Read(t.Context()); err == nil || errors.Is(err, io.EOF) != end {
+			t.Errorf("after %v, got %v", cause, err)
+		}
+	}
+}

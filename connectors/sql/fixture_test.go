@@ -1,0 +1,181 @@
+//go:build integration
+
+package sql
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/logchute/logchute/plugins/sdk"
+	"github.com/logchute/logchute/test/testdb"
+)
+
+// rig stands in for the runtime and the log. Each of its batches has one record.
+type rig struct {
+	*testdb.DB
+	t *testing.T
+	options
+	maxRuns, maxRecordBytes int
+	position                []byte
+	values                  []string
+	logged                  strings.Builder
+}
+
+// mode is a way to tell new rows.
+type mode struct{ name, increasing, timestamp string }
+
+var (
+	byID   = mode{"increasing", "id", ""}
+	byTime = mode{"timestamp", "", "at"}
+	byBoth = mode{"both", "id", "at"}
+)
+
+func createTable(db *testdb.DB) {
+	db.Run(db.Either(
+		`CREATE TABLE t (id bigserial PRIMARY KEY, at timestamptz DEFAULT now(), v text)`,
+		`CREATE TABLE t (id bigint AUTO_INCREMENT PRIMARY KEY, at timestamp(6) NULL DEFAULT now(6), v longtext)`) +
+		`; CREATE INDEX t_at ON t (at)`)
+}
+
+// each runs a test in each database and mode, on an empty table t.
+func each(t *testing.T, test func(*testing.T, *rig), modes ...mode) {
+	t.Parallel()
+	for _, m := range modes {
+		t.Run(m.name, func(t *testing.T) {
+			testdb.Each(t, func(t *testing.T, db *testdb.DB) {
+				createTable(db)
+				test(t, &rig{DB: db, t: t, maxRuns: 5000, maxRecordBytes: 1 << 20, options: options{
+					URL: db.URL.String(), Table: "t", Increasing: m.increasing, Timestamp: m.timestamp, Every: 5 * time.Millisecond, LookBack: time.Hour,
+				}})
+			})
+		})
+	}
+}
+
+func (r *rig) open(once bool) (sdk.Reader, error) {
+	values, err := json.Marshal(r.options)
+	check(r.t, err)
+	configured, err := newSource(sdk.Config{Values: values})
+	check(r.t, err)
+	s := configured.(*source)
+	s.batchBytes, s.pageRows, s.maxRuns = 1, 7, r.maxRuns
+	return s.Open(r.t.Context(), sdk.SourceTask{
+		Position: r.position, Once: once, MaxRecordBytes: r.maxRecordBytes, Log: slog.New(slog.NewTextHandler(&r.logged, nil)),
+	})
+}
+
+// take stores batches until it has so many more records.
+func (r *rig) take(reader sdk.Reader, records int) error {
+	ctx, cancel := context.WithTimeout(r.t.Context(), 2*time.Minute)
+	defer cancel()
+	for records > 0 {
+		batch, err := reader.Read(ctx)
+		if err != nil {
+			return err
+		}
+		for _, record := range batch.Records {
+			r.values = append(r.values, string(record.Value))
+		}
+		r.position, records = batch.Position, records-len(batch.Records)
+	}
+	return nil
+}
+
+const all = 1 << 30
+
+// try has a new reader take up to so many records of what the database holds now.
+func (r *rig) try(records int) error {
+	reader, err := r.open(true)
+	if err != nil {
+		return err
+	}
+	defer reader.Close()
+	if err := r.take(reader, records); !errors.Is(err, io.EOF) {
+		return err
+	}
+	return nil
+}
+
+func (r *rig) read(records int) {
+	r.t.Helper()
+	check(r.t, r.try(records))
+}
+
+// want reads to the end, and compares column v of all the records so far, in any order.
+func (r *rig) want(want ...string) {
+	r.t.Helper()
+	r.read(all)
+	var got []string
+	for _, value := range r.values {
+		var row struct{ V string }
+		check(r.t, json.Unmarshal([]byte(value), &row))
+		got = append(got, row.V)
+	}
+	slices.Sort(got)
+	if slices.Sort(want); !slices.Equal(got, want) {
+		r.t.Fatalf("got  %.2000s\nwant %.2000s", fmt.Sprint(got), fmt.Sprint(want))
+	}
+}
+
+// wantTable is want for a table whose rows are never changed.
+func (r *rig) wantTable() {
+	r.t.Helper()
+	r.want(r.Column("SELECT v FROM t")...)
+}
+
+func (r *rig) wantRefusal(pattern string) {
+	r.t.Helper()
+	if err := r.try(all); !sdk.IsPermanent(err) || !regexp.MustCompile(pattern).MatchString(err.Error()) {
+		r.t.Fatalf("got %v; want a permanent error that matches %s", err, pattern)
+	}
+}
+
+func (r *rig) wantLogged(text string) {
+	r.t.Helper()
+	if !strings.Contains(r.logged.String(), text) {
+		r.t.Errorf("it did not log %q, only:\n%s", text, &r.logged)
+	}
+}
+
+func (r *rig) at() position {
+	p, err := decodePosition(r.position)
+	check(r.t, err)
+	return p
+}
+
+// insertSQL adds a row for each id, with that as its v.
+func insertSQL(at string, ids ...int) string {
+	var rows []string
+	for _, id := range ids {
+		rows = append(rows, fmt.Sprintf("(%d, %s, '%[1]d')", id, at))
+	}
+	return "INSERT INTO t (id, at, v) VALUES " + strings.Join(rows, ", ")
+}
+
+const (
+	now  = "CURRENT_TIMESTAMP(6)"
+	noon = "'2020-06-01 12:00:00'"
+)
+
+func numbers(from, to, step int) (ids []int) {
+	for id := from; id <= to; id += step {
+		ids = append(ids, id)
+	}
+	return ids
+}
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
