@@ -95,14 +95,29 @@ func (m *Member) lend(ctx context.Context) *Lease {
 // confirm waits for a fresh heartbeat, so that a process that was frozen and has
 // lost its place does not fence the partitions' new owner.
 func (m *Member) confirm(lease *Lease) error {
-	for ctx := lease.Context; ; {
+	// A rebalance leaves a member what it has not given up, so work on that need not
+	// wait for it. The first lease does wait, since it is about to change.
+	return m.awaitHeartbeat(lease.Context, m.confirmed.Load() != nil)
+}
+
+// Assure waits until the member cannot have been timed out, which it has mostly just
+// seen. Work that no destination fences calls it before each step, under a context
+// that ends with its lease, and so does nothing on waking from a long freeze.
+func (m *Member) Assure(ctx context.Context) error {
+	if at := m.confirmed.Load(); at != nil && time.Since(*at) < sessionTimeout/2 {
+		return nil
+	}
+	return m.awaitHeartbeat(ctx, true)
+}
+
+func (m *Member) awaitHeartbeat(ctx context.Context, evenInRebalance bool) error {
+	for {
 		if err := m.AwaitJoined(ctx); err != nil {
 			return err
 		}
-		// A rebalance leaves a member what it has not given up, so work on that need
-		// not wait for it. The first lease does wait, since it is about to change.
-		if err := m.heartbeat(ctx); err == nil || m.working && errors.Is(err, kerr.RebalanceInProgress) {
-			m.working = true
+		sent := time.Now()
+		if err := m.heartbeat(ctx); err == nil || evenInRebalance && errors.Is(err, kerr.RebalanceInProgress) {
+			m.confirmed.Store(&sent)
 			return ctx.Err()
 		}
 		// The client's own heartbeats will meet the same fault and act on it.

@@ -12,6 +12,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -36,8 +37,8 @@ type Member struct {
 	abort    context.CancelFunc
 	group    Group
 	instance string
-	// working is set once a lease has been confirmed. Only the task uses it.
-	working bool
+	// confirmed is when the last heartbeat that vouched for a lease was sent.
+	confirmed atomic.Pointer[time.Time]
 
 	mu       sync.Mutex
 	assigned map[sdk.Partition]bool // nil while the member is not in the group

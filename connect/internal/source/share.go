@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/logchute/logchute/connect/internal/member"
 	"github.com/logchute/logchute/plugins/sdk"
 )
 
@@ -12,6 +13,7 @@ import (
 // the partitions that it holds. They come and go while the rest are being read.
 type share struct {
 	cfg       Config
+	member    *member.Member
 	positions *positions
 	splits    *splits
 	// grew wakes the loop that opens splits.
@@ -21,8 +23,8 @@ type share struct {
 	held map[sdk.Partition]bool
 }
 
-func newShare(cfg Config, positions *positions, splits *splits) *share {
-	return &share{cfg: cfg, positions: positions, splits: splits, grew: make(chan struct{}, 1), held: map[sdk.Partition]bool{}}
+func newShare(cfg Config, m *member.Member, positions *positions, splits *splits) *share {
+	return &share{cfg: cfg, member: m, positions: positions, splits: splits, grew: make(chan struct{}, 1), held: map[sdk.Partition]bool{}}
 }
 
 // gain takes up some partitions, where their last holders left off.
@@ -87,6 +89,14 @@ func (s *share) begin(ctx context.Context, split sdk.Split) (context.Context, bo
 		return nil, false
 	}
 	return s.splits.begin(ctx, split)
+}
+
+// assure waits until the worker is sure that its splits are still its own.
+func (s *share) assure(ctx context.Context) error {
+	if s.cfg.Local {
+		return nil
+	}
+	return s.member.Assure(ctx)
 }
 
 // heldElsewhere reports whether other workers answer for all of some splits. Between

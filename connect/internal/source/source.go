@@ -98,7 +98,7 @@ func (s *Source) work(ctx context.Context, m *member.Member, backoff *retry.Back
 	grace, cancel := retry.Grace(ctx)
 	defer cancel()
 	shipper := newShipper(s.cfg, producer, letters, positions, s.splits, backoff)
-	share := newShare(s.cfg, positions, s.splits)
+	share := newShare(s.cfg, m, positions, s.splits)
 	group, ctx := errgroup.WithContext(ctx)
 	ctx, finish := context.WithCancel(ctx)
 	group.Go(func() error { return retry.Unfinished(grace, shipper.settle(grace)) })
