@@ -76,6 +76,9 @@ func (r *reader) letGo() {
 }
 
 func (r *reader) blame(err error) error {
+	if errors.Is(err, io.EOF) { // A broker that hangs up must not pass for the split's end.
+		err = fmt.Errorf("the broker closed the connection: %s", err.Error())
+	}
 	return fmt.Errorf("upstream partition %s: %w", r.task.Split.ID, err)
 }
 
