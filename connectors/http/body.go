@@ -48,7 +48,6 @@ func (h *handler) receive(w http.ResponseWriter, r *http.Request, records *reque
 	if err != nil {
 		return h.explain(err, zipped)
 	}
-	_ = connection.SetReadDeadline(time.Time{}) // Its passing would look like the sender's leaving.
 
 	var refused *refusal
 	records.lines, records.count, refused = toLines(body, !saysLines(r), h.maxRecordBytes)

@@ -46,7 +46,7 @@ func toLines(body []byte, spread bool, maxRecordBytes int) (lines []byte, count 
 		}
 		ended := s.line
 		if s.skipSpace(); len(s.rest) > 0 && s.line == ended {
-			return nil, 0, s.invalid("more follows a whole JSON value; give each record a line, or put them in an array")
+			return nil, 0, s.invalid("it needs a line of its own, or a place in an array; curl keeps line ends only with --data-binary")
 		}
 	}
 	return s.lines, s.count, nil
