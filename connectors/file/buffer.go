@@ -5,13 +5,13 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/logchute/logchute/plugins/sdk"
+	"github.com/logchute/logchute/connectors/file/internal/format"
 )
 
-// buffer is the memory of one batch. Its records are slices of its data.
+// buffer is the memory of one batch. Its records may be slices of its data.
 type buffer struct {
+	format.Batch
 	data     []byte
-	records  []sdk.Record
 	position []byte
 }
 
@@ -33,6 +33,7 @@ func newBufferPool() bufferPool { return make(bufferPool, 32) }
 func (p bufferPool) get() *buffer {
 	select {
 	case b := <-p:
+		b.Reset()
 		return b
 	default:
 		return new(buffer)

@@ -1,22 +1,17 @@
-// Package file is the source that reads local JSON Lines files, and follows
-// them as they grow.
+// Package file is the source that reads local files, and follows them as they
+// grow and are rotated.
 //
-// Each file is a split, and each line a record. The source does not parse the
-// records: a sink sets aside those that are not JSON. It only looks at how a file
-// starts, to refuse one that is not JSON Lines at all.
+// A split is a stream: what was written to a file from its start, under whatever
+// names it goes by later. The catalog keeps the streams, and each listing finds
+// the file that now holds each of them. A reader hands that file's content to a
+// parser of internal/format, or to internal/parquetrows.
 //
-// Of Logchute the package imports only plugins/sdk.
+// Of Logchute the package imports only those, plugins/sdk and internal/recall.
 package file
 
 import (
-	"errors"
-	"fmt"
-	"path"
-	"strconv"
-	"strings"
-
-	"github.com/bmatcuk/doublestar/v4"
-
+	"github.com/logchute/logchute/connectors/file/internal/format"
+	"github.com/logchute/logchute/internal/recall"
 	"github.com/logchute/logchute/plugins/sdk"
 )
 
@@ -25,17 +20,8 @@ func Connector() sdk.SourceConnector {
 	return sdk.SourceConnector{
 		Spec: sdk.Spec{
 			Name:    "file",
-			Summary: "Reads local JSON Lines files, and follows them as they grow.",
-			Options: []sdk.Option{
-				{
-					Name: "paths", Type: sdk.String, List: true, Required: true,
-					Doc: "The files to read, as paths or as globs in which ** crosses folders.",
-				},
-				{
-					Name: "format", Type: sdk.String, Choices: []string{"jsonl"},
-					Doc: "The format of every file. By default each file's extension decides.",
-				},
-			},
+			Summary: "Reads local JSON, CSV, text and Parquet files, and follows them as they grow and are rotated.",
+			Options: optionSpecs(),
 		},
 		Local: true,
 		New:   newSource,
@@ -43,48 +29,19 @@ func Connector() sdk.SourceConnector {
 }
 
 type source struct {
-	config   sdk.Config
-	patterns []string
-	// format is empty when extensions decide.
-	format  string
+	*catalog
+	options format.Options
 	buffers bufferPool
 	// batchBytes is how much a reader takes from a file at once.
-	batchBytes int64
+	batchBytes int
 }
+
+var _ recall.Source = (*source)(nil)
 
 func newSource(config sdk.Config) (sdk.Source, error) {
-	var options struct {
-		Paths  []string `json:"paths"`
-		Format string   `json:"format"`
-	}
-	if err := config.Decode(&options); err != nil {
+	patterns, options, err := parseOptions(config)
+	if err != nil {
 		return nil, err
 	}
-	s := &source{config: config, format: options.Format, buffers: newBufferPool(), batchBytes: 1 << 20}
-	var mistakes []error
-	for i, pattern := range options.Paths {
-		if err := checkPattern(pattern); err != nil {
-			mistakes = append(mistakes, &sdk.OptionError{Path: []string{"paths", strconv.Itoa(i)}, Err: err})
-		}
-		s.patterns = append(s.patterns, path.Clean(pattern))
-	}
-	if mistakes != nil {
-		return nil, errors.Join(mistakes...)
-	}
-	return s, nil
-}
-
-// checkPattern refuses what could never match the files that were meant.
-func checkPattern(pattern string) error {
-	switch base := path.Base(pattern); {
-	case strings.Contains(pattern, "://"):
-		return fmt.Errorf("%q is a URL, and this source reads only local files", pattern)
-	case strings.HasPrefix(pattern, "~/"):
-		return fmt.Errorf("%q starts with ~, which only a shell expands; write ${HOME}", pattern)
-	case strings.HasSuffix(pattern, "/"), base == ".", base == "..":
-		return fmt.Errorf("%q is a folder; name the files in it, like logs/*.jsonl", pattern)
-	case !doublestar.ValidatePattern(pattern):
-		return fmt.Errorf(`%q is not a glob; close each [ and {, or put \ before it`, pattern)
-	}
-	return nil
+	return &source{catalog: newCatalog(config, patterns), options: options, buffers: newBufferPool(), batchBytes: 1 << 20}, nil
 }

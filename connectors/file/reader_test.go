@@ -5,17 +5,20 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
+	"github.com/logchute/logchute/connectors/file/internal/format"
 	"github.com/logchute/logchute/plugins/sdk"
 )
 
 func TestLineEndsMarksAndBlankLinesAreNotPartOfRecords(t *testing.T) {
-	follow(t, "a.log", "\uFEFF{\"a\":1}\r\n\r\n \t\nnot JSON\n\uFEFF{\"a\":2}\n\n").expect(`{"a":1}`, "not JSON", `{"a":2}`)
+	follow(t, "a.jsonl", "\uFEFF{\"a\":1}\r\n\r\n \t\nnot JSON\n\uFEFF{\"a\":2}\n\n").expect(`{"a":1}`, "not JSON", `{"a":2}`)
 }
 
 func TestAHalfWrittenLineWaitsForItsNewline(t *testing.T) {
@@ -78,7 +81,7 @@ func TestATruncatedOrReplacedFileIsReadFromItsStart(t *testing.T) {
 			f := follow(t, "a.jsonl", content)
 			f.expect(old...)
 			f.write(replacement)
-			f.expect(strings.Fields(replacement)...)
+			f.with(nil).expect(strings.Fields(replacement)...)
 			f.expectLog("truncated or replaced")
 			f.expect()
 			f.expectLog("")
@@ -104,12 +107,12 @@ func TestACopyOfAFileGoesOnWhereTheFileStopped(t *testing.T) {
 func TestAFileRewrittenUnderAReaderYieldsNoMixedRecord(t *testing.T) {
 	for _, n := range []int{1, 200} {
 		_, content := numbered(0, 100)
-		f := follow(t, "a.jsonl", content)
+		f := once(t, "a.jsonl", content)
 		f.source.batchBytes = 1000
 		r := f.open()
 		batch, err := r.Read(t.Context())
 		must(t, err)
-		f.task.Position = batch.Position
+		f.positions["a.jsonl"] = batch.Position
 
 		records, replacement := numbered(100, n)
 		f.write(replacement)
@@ -121,24 +124,49 @@ func TestAFileRewrittenUnderAReaderYieldsNoMixedRecord(t *testing.T) {
 }
 
 func TestThePositionKeepsItsStoredForm(t *testing.T) {
-	f := follow(t, "a.jsonl", "a\n")
-	f.expect("a")
-	// The digest is the start of the SHA-256 of "a\n".
-	const want = `{"version":1,"offset":2,"lines":1,"head":"87428fc522803d31","tail":"87428fc522803d31"}`
-	if string(f.task.Position) != want {
-		t.Errorf("got %s", f.task.Position)
+	f := follow(t, "a.csv", "a\n1\n")
+	must(t, os.Chtimes(f.path, time.Time{}, time.Unix(7, 0)))
+	f.expect(`{"a":1}`)
+	// The digest is the start of the SHA-256 of the file.
+	want := fmt.Sprintf(`{"version":2,"offset":4,"head":"309b0e45a73d3fc5","tail":"309b0e45a73d3fc5","lines":2,"format":"csv",`+
+		`"table":{"delimiter":",","above":1,"columns":[{"name":"a","type":"integer"}]},`+
+		`"origin":"a.csv","generation":1,"since":6999999999,"file":"a.csv","inode":%d,"modified":7000000000}`, f.source.entries["a.csv"].inode)
+	if got := string(f.positions["a.csv"]); got != want {
+		t.Errorf("got %s", got)
+	}
+}
+
+func TestAPositionOfTheFirstVersionIsResumedEvenAfterARotation(t *testing.T) {
+	for _, name := range []string{"a.log", "a.log.1"} {
+		f := follow(t, "a.log", "")
+		writeFile(t, filepath.Join(f.dir, name), "a\nb\n")
+		f.positions["a.log"] = []byte(`{"version":1,"offset":2,"lines":1,"head":"87428fc522803d31","tail":"87428fc522803d31"}`)
+		f.with(nil).expect("b")
+		f.with(nil).expect()
+	}
+}
+
+func TestALineThatIsNotJSONIsMarkedWithItsOrigin(t *testing.T) {
+	batch, err := follow(t, "a.jsonl", "{}\n\n{\"a\":1,}\n\"caf\xe9\"\n[1]\n{} {}\n").open().Read(t.Context())
+	must(t, err)
+	var got []string
+	for _, record := range batch.Records {
+		got = append(got, fmt.Sprintf("%s", record.Headers))
+	}
+	if want := "[] [{logchute.origin a.jsonl line 3}] [{logchute.origin a.jsonl line 4}] [] [{logchute.origin a.jsonl line 6}]"; strings.Join(got, " ") != want {
+		t.Errorf("got %s", got)
 	}
 }
 
 func TestANewerOrForeignPositionIsRefused(t *testing.T) {
 	for stored, want := range map[string]string{
-		`{"offset":"x","version":2}`: "in format 2",
+		`{"offset":"x","version":3}`: "in format 3",
 		`{"version":1,"offset":-1}`:  "not that of a file source",
 		"0/16B3748":                  "not that of a file source",
 	} {
 		f := follow(t, "a.jsonl", "{}\n")
-		f.task.Position = []byte(stored)
-		if _, err := f.read(); !sdk.IsPermanent(err) || !strings.Contains(err.Error(), want) {
+		f.positions["a.jsonl"] = []byte(stored)
+		if _, err := f.with(nil).read(); !sdk.IsPermanent(err) || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s gave %v", stored, err)
 		}
 	}
@@ -228,18 +256,18 @@ func TestABatchOfThousandsOfRecordsAllocatesOnlyItsPosition(t *testing.T) {
 }
 
 func TestTinyLinesComeInBoundedBatches(t *testing.T) {
-	f := follow(t, "a.jsonl", strings.Repeat("1\n", maxBatchRecords+5))
+	f := follow(t, "a.jsonl", strings.Repeat("1\n", format.MaxBatchRecords+5))
 	r := f.open()
-	for _, want := range []int{maxBatchRecords, 5} {
+	for _, want := range []int{format.MaxBatchRecords, 5} {
 		if batch, err := r.Read(t.Context()); err != nil || len(batch.Records) != want {
 			t.Fatalf("read %d records and %v, want %d", len(batch.Records), err, want)
 		}
 	}
 }
 
-// FuzzLines grows a file in two steps, and reads it in batches of any size. The
+// FuzzJSONLines grows a file in two steps, and reads it in batches of any size. The
 // result must be that of splitting the whole text in the obvious way.
-func FuzzLines(f *testing.F) {
+func FuzzJSONLines(f *testing.F) {
 	f.Add("{\"a\":1}\r\n\n \n\uFEFF2\nhalf", uint8(3), uint8(20), uint8(4))
 	f.Add("1\n\uFEFF12345\r\n\uFEFF123456\r\n2\n", uint8(0), uint8(5), uint8(9))
 	f.Add("\r\r\n\xef\xbb\n1234567", uint8(200), uint8(4), uint8(200))
@@ -260,7 +288,7 @@ func FuzzLines(f *testing.F) {
 		}
 
 		file := follow(t, "a.jsonl", start)
-		file.source.batchBytes, file.task.MaxRecordBytes = 1+int64(batchBytes), limit
+		file.source.batchBytes, file.task.MaxRecordBytes = 1+int(batchBytes), limit
 		file.expect("0")
 		half := min(int(cut), len(text))
 		file.append(text[:half])
@@ -270,17 +298,20 @@ func FuzzLines(f *testing.F) {
 		if got = append(got, more...); !slices.Equal(got, want) || fmt.Sprint(err) != fmt.Sprint(wantErr) {
 			t.Errorf("read %q and %v, want %q and %v", got, err, want, wantErr)
 		}
-		file.expectLog("")
+		if strings.Contains(file.log.String(), "truncated") {
+			t.Error(file.log.String())
+		}
 	})
 }
 
 func BenchmarkRead(b *testing.B) {
 	_, content := numbered(0, 200_000)
 	f := follow(b, "a.jsonl", content)
+	split := splitsOf(b, f.source)[0]
 	b.SetBytes(int64(len(content)))
 	b.ReportAllocs()
 	for b.Loop() {
-		r, err := f.source.Open(b.Context(), f.task)
+		r, err := f.openSplit(split)
 		must(b, err)
 		batch, err := r.Read(b.Context())
 		for ; err == nil; batch, err = r.Read(b.Context()) {

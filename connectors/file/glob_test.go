@@ -14,7 +14,7 @@ import (
 	"github.com/logchute/logchute/plugins/sdk"
 )
 
-func splitsOf(t *testing.T, s *source) []sdk.Split {
+func splitsOf(t testing.TB, s *source) []sdk.Split {
 	t.Helper()
 	splits, err := s.Splits(t.Context())
 	must(t, err)

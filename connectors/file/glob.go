@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path"
 	"path/filepath"
@@ -18,36 +19,35 @@ import (
 	"github.com/logchute/logchute/plugins/sdk"
 )
 
-// Splits lists each regular file that the patterns match, once, sorted by id.
-// An id is the path as the pattern spells it, so a relative one stays the same
-// when the pipeline's folder moves.
-func (s *source) Splits(ctx context.Context) ([]sdk.Split, error) {
-	l := listing{config: s.config, files: map[string]match{}, realFolders: map[string]string{}}
-	for _, pattern := range s.patterns {
+// glob returns each regular file that the patterns match, once. Its name is the
+// path as the pattern spells it, so a relative one stays the same when the
+// pipeline's folder moves.
+func glob(ctx context.Context, config sdk.Config, patterns []string) ([]*entry, error) {
+	l := listing{config: config, files: map[identity]match{}, unreadable: map[string]*entry{}, realFolders: map[string]string{}}
+	for _, pattern := range patterns {
 		if err := l.glob(ctx, pattern); err != nil {
 			return nil, err
 		}
 	}
-	splits := make([]sdk.Split, 0, len(l.files))
+	entries := slices.Collect(maps.Values(l.unreadable))
 	for _, m := range l.files {
-		splits = append(splits, m.Split)
+		entries = append(entries, m.entry)
 	}
-	slices.SortFunc(splits, func(a, b sdk.Split) int { return cmp.Compare(a.ID, b.ID) })
-	return splits, nil
+	return entries, nil
 }
 
-// listing gathers the matches of one call to Splits.
+// listing gathers the matches of one call to glob.
 type listing struct {
 	config sdk.Config
-	// files is keyed by path with links resolved, so that a file has one entry
-	// however many names lead to it.
-	files       map[string]match
+	// files has one entry for a file, however many names lead to it.
+	files       map[identity]match
+	unreadable  map[string]*entry
 	realFolders map[string]string
 }
 
 // match is one name of a file.
 type match struct {
-	sdk.Split
+	*entry
 	// links counts the kinds of link on the way to it: a folder, the name itself.
 	links int
 }
@@ -59,10 +59,10 @@ func (m match) outlasts(other match) bool {
 	switch {
 	case m.links != other.links:
 		return m.links < other.links
-	case path.IsAbs(m.ID) != path.IsAbs(other.ID):
-		return path.IsAbs(other.ID)
+	case path.IsAbs(m.name) != path.IsAbs(other.name):
+		return path.IsAbs(other.name)
 	}
-	return m.ID < other.ID
+	return m.name < other.name
 }
 
 func (l *listing) glob(ctx context.Context, pattern string) error {
@@ -99,9 +99,8 @@ func (l *listing) add(id string) {
 		}
 		return
 	}
-	m := match{Split: sdk.Split{ID: id}}
-	resolved := filepath.Join(l.realFolder(filepath.Dir(name)), filepath.Base(name))
-	if resolved != name {
+	var m match
+	if folder := filepath.Dir(name); l.realFolder(folder) != folder {
 		m.links++
 	}
 	if info.Mode()&fs.ModeSymlink != 0 {
@@ -112,11 +111,10 @@ func (l *listing) add(id string) {
 			}
 			return
 		}
-		resolved = resolve(name)
 	}
-	if other, listed := l.files[resolved]; info.Mode().IsRegular() && (!listed || m.outlasts(other)) {
-		m.Version, m.Size = version(info), info.Size()
-		l.files[resolved] = m
+	m.entry = &entry{name: id, status: statusOf(info)}
+	if other, listed := l.files[m.identity]; info.Mode().IsRegular() && (!listed || m.outlasts(other)) {
+		l.files[m.identity] = m
 	}
 }
 
@@ -124,7 +122,7 @@ func (l *listing) add(id string) {
 // then gives the reason: it is neither passed over in silence, nor in the way of
 // the other files.
 func (l *listing) addUnreadable(id string) {
-	l.files[l.config.Path(id)] = match{Split: sdk.Split{ID: id, Version: "unreadable"}}
+	l.unreadable[id] = &entry{name: id}
 }
 
 func (l *listing) realFolder(folder string) string {
@@ -140,16 +138,6 @@ func resolve(name string) string {
 		return resolved
 	}
 	return name
-}
-
-// version includes the mode, so that a file is tried again once it is made
-// readable.
-func version(info fs.FileInfo) string {
-	var inode uint64
-	if stat, ok := info.Sys().(*syscall.Stat_t); ok {
-		inode = stat.Ino
-	}
-	return fmt.Sprintf("%d:%d:%d:%o", info.Size(), info.ModTime().UnixNano(), inode, info.Mode())
 }
 
 func isAbsent(err error) bool {
