@@ -1,4 +1,4 @@
-// Package broker runs a Logchute broker: a durable, partitioned log that
+// Package broker runs a Logchute broker: a partitioned, replicated log that
 // speaks the Kafka protocol.
 //
 // It checks a [Config] and assembles the packages under internal. It imports
@@ -17,6 +17,7 @@ import (
 	"github.com/logchute/logchute/broker/internal/coordinator"
 	"github.com/logchute/logchute/broker/internal/datadir"
 	"github.com/logchute/logchute/broker/internal/kafka"
+	"github.com/logchute/logchute/broker/internal/meta"
 	"github.com/logchute/logchute/broker/internal/node"
 	"github.com/logchute/logchute/broker/internal/vfs"
 )
@@ -45,6 +46,7 @@ func (e *LockedError) Error() string {
 // Broker is a running broker. It is safe for concurrent use.
 type Broker struct {
 	addr string
+	node *node.Node
 	// stops undo the steps of starting, and run last first.
 	stops    []func() error
 	stopOnce sync.Once
@@ -52,7 +54,8 @@ type Broker struct {
 }
 
 // Start opens the data directory, recovers its logs, and returns once the
-// broker serves. The context bounds start-up only.
+// broker serves. In a cluster it waits for a majority of the voting nodes. The
+// context bounds start-up only.
 //
 // A mistake in cfg wraps [ErrConfig], and is found before anything is created
 // or bound. A directory that is in use gives a [*LockedError].
@@ -85,7 +88,7 @@ func (b *Broker) open(ctx context.Context, p plan, fsys vfs.FS) error {
 	}
 	b.stops = append(b.stops, lock.Release)
 
-	listener, err := p.bind()
+	listener, err := bind(p.listen, "--listen")
 	if err != nil {
 		return err
 	}
@@ -93,35 +96,54 @@ func (b *Broker) open(ctx context.Context, p plan, fsys vfs.FS) error {
 	b.addr = dialable(bound).String()
 	host, port := p.advertised(bound)
 
+	network, err := p.network()
+	if err != nil {
+		return errors.Join(err, listener.Close())
+	}
 	n, err := node.Open(ctx, node.Config{
-		Dir: p.DataDir, FS: fsys, Host: host, Port: port, Settings: p.settings,
-		NoFsync: p.NoFsync, KeepAll: p.KeepAll, Logger: p.Logger,
+		Dir: p.DataDir, FS: fsys, ID: meta.NodeID(p.NodeID), Rack: p.Rack, Host: host, Port: port, Network: network,
+		Settings: p.settings, NoFsync: p.NoFsync, KeepAll: p.KeepAll, Logger: p.Logger,
 	})
 	if err != nil {
 		return errors.Join(err, listener.Close())
 	}
-	b.stops = append(b.stops, n.Close)
+	b.node, b.stops = n, append(b.stops, n.Close)
 
 	groups := coordinator.Start(n, p.Logger)
 	b.stops = append(b.stops, groups.Close)
 
 	server := kafka.Serve(listener, kafka.Config{Node: n, Groups: groups, Logger: p.Logger})
-	b.stops = append(b.stops, server.Close, lock.Withdraw)
+	b.stops = append(b.stops, server.Close, n.HandOver, lock.Withdraw)
 
 	if err := lock.Announce(b.addr); err != nil {
 		return fmt.Errorf("data directory %s: %w", p.DataDir, err)
 	}
-	p.Logger.Info("broker is serving", "addr", b.addr, "data_dir", p.DataDir, "cluster", n.Metadata().ClusterID().String(), "fsync", !p.NoFsync)
+	p.Logger.Info("broker is serving", "addr", b.addr, "node", n.ID(), "data_dir", p.DataDir, "cluster", n.Metadata().ClusterID().String(), "fsync", !p.NoFsync)
 	return nil
 }
 
 // Addr returns the host and port at which this machine can dial the broker.
 func (b *Broker) Addr() string { return b.addr }
 
-// Close drops the clients, syncs and closes every log, and unlocks the data
-// directory. Later calls return the same result.
+// JoinAddr returns the address that other nodes can put in [Config.Join]. It is
+// empty for a broker that stands alone.
+func (b *Broker) JoinAddr() string {
+	_, gossip := b.node.Cluster().Addrs()
+	return gossip
+}
+
+// Done is closed when the broker has stopped, or should be closed because it can
+// go on no longer: it has been removed from its cluster, or [Broker.Close] will
+// say what is wrong.
+func (b *Broker) Done() <-chan struct{} { return b.node.Done() }
+
+// Close hands the broker's leaderships to others, drops the clients, syncs and
+// closes every log, and unlocks the data directory. Later calls return the same result.
 func (b *Broker) Close() error {
 	b.stopOnce.Do(func() {
+		if b.node != nil && !errors.Is(b.node.Err(), node.ErrRemoved) {
+			b.stopErr = b.node.Err()
+		}
 		for _, stop := range slices.Backward(b.stops) {
 			b.stopErr = errors.Join(b.stopErr, stop())
 		}

@@ -37,7 +37,7 @@ type Config struct {
 	// is the bound address, or this machine's name if that is every interface.
 	// Port 0 stands for the bound port.
 	Advertise string
-	// Insecure allows a Listen address other than loopback. Whoever can reach it
+	// Insecure allows addresses other than loopback. Whoever can reach them
 	// can read, write and delete everything.
 	Insecure bool
 	// NoFsync acknowledges records before they are on disk, as Kafka does. A power
@@ -50,6 +50,29 @@ type Config struct {
 	Settings map[string]string
 	// Logger is [slog.Default] if nil.
 	Logger *slog.Logger
+
+	// NodeID is the broker's id, from 1 up and unique in its cluster. A data
+	// directory keeps the one that it first had, which is 1 by default.
+	NodeID int32
+	// Rack names what fails together. Replicas are spread over racks.
+	Rack string
+
+	// Setting any of the rest makes the broker a node of a cluster.
+
+	// Serf is the host and port for gossip, TCP and UDP: 127.0.0.1:7946 by default.
+	Serf string
+	// Raft is the host and port for all other traffic between nodes, which is the
+	// metadata and replication: 127.0.0.1:9093 by default.
+	Raft string
+	// SerfAdvertise and RaftAdvertise are where other nodes reach those two, if
+	// that is not the bound address.
+	SerfAdvertise, RaftAdvertise string
+	// Join has the Serf addresses of other nodes. They need not be up yet.
+	Join []string
+	// BootstrapExpect is the number of nodes that a new cluster starts with. It
+	// matters only to an empty data directory. Without it a new node joins a cluster
+	// that exists, or, if Join is empty too, founds one by itself.
+	BootstrapExpect int
 }
 
 // plan is a Config that has been checked.
@@ -60,6 +83,9 @@ type plan struct {
 	// An empty host or a zero port is taken from the bound address.
 	advertiseHost string
 	advertisePort uint16
+
+	// These are valid only in a cluster.
+	serf, serfAdvertise, raft netip.AddrPort
 }
 
 func (c Config) check(ctx context.Context) (plan, error) {
@@ -67,14 +93,15 @@ func (c Config) check(ctx context.Context) (plan, error) {
 	c.Logger = cmp.Or(c.Logger, slog.Default())
 	p := plan{Config: c}
 
-	var dirErr, settingsErr error
+	var dirErr, listenErr, settingsErr error
+	p.listen, listenErr = p.resolveListen(ctx, "listen", p.Listen)
 	if c.DataDir == "" {
 		dirErr = errors.New("no data directory: set one with --data-dir")
 	}
 	if p.settings, settingsErr = settings.Parse(c.Settings); settingsErr == nil && c.KeepAll {
 		p.settings.Groups.OffsetsRetention = century
 	}
-	err := errors.Join(dirErr, p.checkListen(ctx), p.checkAdvertise(), settingsErr)
+	err := errors.Join(dirErr, listenErr, p.checkAdvertise(), p.checkCluster(ctx), settingsErr)
 	if ctx.Err() != nil {
 		return plan{}, context.Cause(ctx)
 	}
@@ -84,27 +111,27 @@ func (c Config) check(ctx context.Context) (plan, error) {
 	return p, nil
 }
 
-// checkListen resolves a name once, so that the address judged is the one bound.
-func (p *plan) checkListen(ctx context.Context) error {
-	host, port, err := splitAddr("listen", p.Listen)
+// resolveListen resolves a name once, so that the address judged is the one bound.
+func (p *plan) resolveListen(ctx context.Context, kind, addr string) (netip.AddrPort, error) {
+	resolved, err := resolve(ctx, kind, addr)
+	if err == nil && !resolved.Addr().IsLoopback() && !p.Insecure {
+		err = fmt.Errorf("%s address %s is not loopback, and the broker has no authentication: "+
+			"anyone who can reach it could read and delete every topic; pass --insecure to accept that", kind, addr)
+	}
+	return resolved, err
+}
+
+func resolve(ctx context.Context, kind, addr string) (netip.AddrPort, error) {
+	host, port, err := splitAddr(kind, addr)
+	if err != nil || host == "" {
+		return netip.AddrPortFrom(netip.IPv6Unspecified(), port), err
+	}
+	ips, err := net.DefaultResolver.LookupNetIP(ctx, "ip", host)
 	if err != nil {
-		return err
+		return netip.AddrPort{}, fmt.Errorf("%s address %s: %w", kind, addr, err)
 	}
-	ip := netip.IPv6Unspecified()
-	if host != "" {
-		ips, err := net.DefaultResolver.LookupNetIP(ctx, "ip", host)
-		if err != nil {
-			return fmt.Errorf("listen address %s: %w", p.Listen, err)
-		}
-		isV4 := func(ip netip.Addr) bool { return ip.Unmap().Is4() }
-		ip = ips[max(0, slices.IndexFunc(ips, isV4))].Unmap()
-	}
-	if !ip.IsLoopback() && !p.Insecure {
-		return fmt.Errorf("listen address %s is not loopback, and the broker has no authentication: "+
-			"anyone who can reach it could read and delete every topic; pass --insecure to accept that", p.Listen)
-	}
-	p.listen = netip.AddrPortFrom(ip, port)
-	return nil
+	isV4 := func(ip netip.Addr) bool { return ip.Unmap().Is4() }
+	return netip.AddrPortFrom(ips[max(0, slices.IndexFunc(ips, isV4))].Unmap(), port), nil
 }
 
 func (p *plan) checkAdvertise() error {
@@ -131,10 +158,10 @@ func splitAddr(kind, addr string) (host string, port uint16, err error) {
 	return host, uint16(n), nil
 }
 
-func (p *plan) bind() (net.Listener, error) {
-	listener, err := net.Listen("tcp", p.listen.String())
+func bind(addr netip.AddrPort, flag string) (net.Listener, error) {
+	listener, err := net.Listen("tcp", addr.String())
 	if errors.Is(err, syscall.EADDRINUSE) {
-		return nil, fmt.Errorf("cannot listen on %s: %w; stop what holds the port, or choose another with --listen", p.Listen, syscall.EADDRINUSE)
+		return nil, fmt.Errorf("cannot listen on %s: %w; stop what holds the port, or choose another with %s", addr, syscall.EADDRINUSE, flag)
 	}
 	return listener, err
 }

@@ -1,7 +1,8 @@
-// Package cluster keeps the metadata in hashicorp/raft. It owns raft's files
-// and goroutines, and publishes each [meta.State] that the log produces.
+// Package cluster is a node's part in its cluster. It finds the other nodes with
+// hashicorp/serf, keeps the metadata in hashicorp/raft, and owns the port on which
+// nodes talk. It decides nothing: the raft leader runs the controller for that.
 //
-// Of the broker's packages it imports only meta.
+// Of the broker's packages it imports only meta and controller.
 package cluster
 
 import (
@@ -9,11 +10,15 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net"
+	"net/http"
 	"os"
 	"path/filepath"
-	"strconv"
+	"sync"
+	"sync/atomic"
 	"time"
 
+	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
 	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
 
@@ -24,96 +29,173 @@ const (
 	// snapshotAfter bounds the entries that a start replays.
 	snapshotAfter = 512
 	keptSnapshots = 2
-	// enqueueTimeout bounds the wait for raft to accept an entry.
-	enqueueTimeout = 10 * time.Second
+	// raftTimeout bounds the wait for raft to accept an entry, and for a peer to answer.
+	raftTimeout = 10 * time.Second
+	// electionTimeout is half of raft's own. An election that was not needed moves
+	// no partition, while one that is late holds up every failover.
+	electionTimeout = 500 * time.Millisecond
 )
 
-// ErrNoMetadata reports that [Config.Dir] holds no raft state and that Open
-// was not allowed to begin a new cluster.
+// ErrNoMetadata reports that [Config.Dir] holds no raft state though it should.
 var ErrNoMetadata = errors.New("no metadata")
 
-// Config says where a node keeps its copy of the metadata.
+// Config describes a node.
 type Config struct {
-	Dir  string
-	Node meta.NodeID
-	// Bootstrap lets an empty Dir become a new cluster whose sole voter is Node.
-	Bootstrap bool
-	Logger    *slog.Logger
+	// Dir holds its copy of the metadata.
+	Dir       string
+	Node      meta.NodeID
+	Directory meta.UUID
+	// Cluster is zero until the node has joined one.
+	Cluster meta.UUID
+	// New allows Dir to be empty.
+	New bool
+	// Network is nil for a node that stands alone.
+	Network *Network
+	Logger  *slog.Logger
 }
 
-// Cluster is one node's membership of the raft group. It is safe for concurrent use.
+// Cluster is one node's membership of its cluster. It is safe for concurrent use.
 type Cluster struct {
+	cfg   Config
 	raft  *raft.Raft
 	fsm   *fsm
 	store *raftboltdb.BoltStore
 	terms *termStore
+
+	gossip    *gossip
+	inboxes   [purposes]*inbox
+	transport *raft.NetworkTransport
+	caller    *http.Transport
+	calls     atomic.Uint32
+	started   chan struct{} // closed once raft is set
+
+	cancel context.CancelFunc
+	wg     sync.WaitGroup
 }
 
-// Open joins the raft group, and returns once this node leads it and has
-// applied its whole log.
+// Open starts gossip and raft. A new node first waits until it has found a cluster
+// to join, or enough nodes to found one. Open does not wait for a leader.
 func Open(ctx context.Context, cfg Config) (*Cluster, error) {
-	c := &Cluster{fsm: newFSM()}
-	err := c.start(cfg)
-	if err == nil {
-		err = c.lead(ctx)
+	c := &Cluster{cfg: cfg, fsm: newFSM(), started: make(chan struct{})}
+	c.caller = c.newCaller()
+	for i := range c.inboxes {
+		c.inboxes[i] = &inbox{conns: make(chan net.Conn), closed: make(chan struct{}), addr: directoryAddr(cfg.Directory)}
 	}
-	if err != nil {
-		return nil, errors.Join(fmt.Errorf("metadata in %s: %w", cfg.Dir, err), c.stop())
+	var background context.Context
+	background, c.cancel = context.WithCancel(context.Background())
+	if err := c.start(ctx, background); err != nil {
+		return nil, errors.Join(err, c.stop())
 	}
 	return c, nil
 }
 
-func (c *Cluster) start(cfg Config) (err error) {
-	// Both bolt and raft panic on a file that they cannot read or write.
-	defer func() {
-		if p := recover(); p != nil {
-			err = fmt.Errorf("%v; check the disk's free space, or restore the folder from a backup", p)
+func (c *Cluster) start(ctx, background context.Context) error {
+	var snapshots raft.SnapshotStore
+	var formed bool
+	logger := newRaftLogger(c.cfg.Logger)
+	err := c.stored(func() (err error) {
+		if err := os.MkdirAll(c.cfg.Dir, 0o755); err != nil {
+			return err
 		}
-	}()
-	if err := os.MkdirAll(cfg.Dir, 0o755); err != nil {
-		return err
-	}
-	if c.store, err = raftboltdb.NewBoltStore(filepath.Join(cfg.Dir, "raft.db")); err != nil {
-		return fmt.Errorf("open raft.db: %w", err)
-	}
-
-	conf := raft.DefaultConfig()
-	conf.LocalID = raft.ServerID(strconv.Itoa(int(cfg.Node)))
-	conf.Logger = newRaftLogger(cfg.Logger)
-	conf.SnapshotThreshold = snapshotAfter
-	conf.TrailingLogs = snapshotAfter
-	conf.NoLegacyTelemetry = true
-	snapshots, err := raft.NewFileSnapshotStoreWithLogger(cfg.Dir, keptSnapshots, conf.Logger)
+		if c.store, err = raftboltdb.NewBoltStore(filepath.Join(c.cfg.Dir, "raft.db")); err != nil {
+			return fmt.Errorf("open raft.db: %w", err)
+		}
+		if snapshots, err = raft.NewFileSnapshotStoreWithLogger(c.cfg.Dir, keptSnapshots, logger); err != nil {
+			return err
+		}
+		if formed, err = raft.HasExistingState(c.store, c.store, snapshots); err != nil || formed {
+			return err
+		}
+		if !c.cfg.New {
+			return ErrNoMetadata
+		}
+		// Bolt syncs its file but not the names that lead to it.
+		return errors.Join(syncDir(c.cfg.Dir), syncDir(filepath.Dir(c.cfg.Dir)))
+	})
 	if err != nil {
 		return err
 	}
-	// A sole voter sends nothing, so it needs no port. The address that raft
-	// stores is the node id, which stays true wherever the node comes to listen.
-	addr, transport := raft.NewInmemTransport(raft.ServerAddress(conf.LocalID))
 
-	if err := c.bootstrap(cfg, snapshots, raft.Server{ID: conf.LocalID, Address: addr}); err != nil {
+	found := !formed
+	if network := c.cfg.Network; network != nil {
+		if c.gossip, err = startGossip(c.cfg, formed); err != nil {
+			return err
+		}
+		c.wg.Go(func() { c.acceptPeers(background, network.Listener) })
+		for _, addr := range network.Join {
+			c.wg.Go(func() { c.gossip.keepJoining(background, addr) })
+		}
+		if !formed {
+			if found, err = c.gossip.meet(ctx, network.Expect); err != nil {
+				return err
+			}
+		}
+	}
+	err = c.stored(func() error {
+		if found {
+			if err := c.bootstrap(); err != nil {
+				return err
+			}
+		}
+		return c.startRaft(background, snapshots, logger)
+	})
+	if err == nil && found && c.gossip != nil {
+		c.gossip.tag(map[string]string{"formed": "1"})
+	}
+	return err
+}
+
+// stored runs a step that reads or writes the metadata's files.
+func (c *Cluster) stored(step func() error) (err error) {
+	defer func() {
+		// Both bolt and raft panic on a file that they cannot read or write.
+		if p := recover(); p != nil {
+			err = fmt.Errorf("%v; check the disk's free space, or restore the folder from a backup", p)
+		}
+		if err != nil {
+			err = fmt.Errorf("metadata in %s: %w", c.cfg.Dir, err)
+		}
+	}()
+	return step()
+}
+
+func (c *Cluster) startRaft(background context.Context, snapshots raft.SnapshotStore, logger hclog.Logger) (err error) {
+	conf := raft.DefaultConfig()
+	conf.LocalID = raft.ServerID(c.cfg.Directory.String())
+	conf.Logger, conf.NoLegacyTelemetry = logger, true
+	conf.SnapshotThreshold, conf.TrailingLogs = snapshotAfter, snapshotAfter
+	conf.HeartbeatTimeout, conf.ElectionTimeout, conf.LeaderLeaseTimeout = electionTimeout+time.Millisecond, electionTimeout+time.Millisecond, electionTimeout
+	conf.ShutdownOnRemove = false
+	c.transport = raft.NewNetworkTransportWithLogger(raftLayer{c.inboxes[forRaft], c, background}, 2, raftTimeout, hclog.NewNullLogger())
+
+	c.terms = &termStore{StableStore: c.store, logger: c.cfg.Logger, stopped: make(chan struct{})}
+	c.raft, err = raft.NewRaft(conf, c.fsm, c.store, c.terms, snapshots, c.transport)
+	c.terms.running.Store(true)
+	if err = errors.Join(err, c.fsm.failure()); err != nil {
 		return err
 	}
-	c.terms = &termStore{StableStore: c.store, logger: cfg.Logger, stopped: make(chan struct{})}
-	c.raft, err = raft.NewRaft(conf, c.fsm, c.store, c.terms, snapshots, transport)
-	c.terms.running.Store(true)
-	return errors.Join(err, c.fsm.failure())
+	close(c.started)
+
+	seats := c.Seats()
+	if c.cfg.Network == nil && (len(seats) != 1 || seats[0].Directory != c.cfg.Directory) {
+		return errors.New("this node is one of a cluster; start it with --serf and --raft, or reach the cluster with --brokers")
+	}
+	if len(seats) != 1 {
+		return nil
+	}
+	// Lowering this timeout by any amount makes a follower check at once whether it
+	// has heard from a leader, so that a sole voter elects itself without a wait.
+	timeouts := c.raft.ReloadableConfig()
+	timeouts.HeartbeatTimeout = electionTimeout
+	return c.raft.ReloadConfig(timeouts)
 }
 
 // bootstrap writes the first entry of a new cluster's log. It stands in for
 // raft.BootstrapCluster, which stores the term and the entry in two steps and
 // leaves a node that can never lead if it crashes between them.
-func (c *Cluster) bootstrap(cfg Config, snapshots raft.SnapshotStore, self raft.Server) error {
-	switch exists, err := raft.HasExistingState(c.store, c.store, snapshots); {
-	case err != nil || exists:
-		return err
-	case !cfg.Bootstrap:
-		return ErrNoMetadata
-	}
-	// Bolt syncs its file but not the names that lead to it.
-	if err := errors.Join(syncDir(cfg.Dir), syncDir(filepath.Dir(cfg.Dir))); err != nil {
-		return err
-	}
+func (c *Cluster) bootstrap() error {
+	id := c.cfg.Directory.String()
+	self := raft.Server{ID: raft.ServerID(id), Address: raft.ServerAddress(id)}
 	return c.store.StoreLog(&raft.Log{
 		Index: 1,
 		Term:  1,
@@ -130,30 +212,43 @@ func syncDir(dir string) error {
 	return errors.Join(f.Sync(), f.Close())
 }
 
-// lead makes the sole voter elect itself now rather than after a heartbeat
-// timeout. Lowering that timeout by any amount makes a follower check at once
-// whether it has heard from a leader; the timeouts stay fit for a network.
-func (c *Cluster) lead(ctx context.Context) error {
-	timeouts := c.raft.ReloadableConfig()
-	timeouts.HeartbeatTimeout -= time.Millisecond
-	if err := c.raft.ReloadConfig(timeouts); err != nil {
-		return err
+// State returns the metadata as of the last applied entry.
+func (c *Cluster) State() *meta.State { return c.fsm.states.Latest() }
+
+// States tells of each new State.
+func (c *Cluster) States() *News { return c.fsm.states }
+
+// Broken is closed if the metadata turns out to be unreadable. [Cluster.Err] says why.
+func (c *Cluster) Broken() <-chan struct{} { return c.fsm.broken }
+
+// Err is nil until the cluster is [Cluster.Broken].
+func (c *Cluster) Err() error { return c.stored(c.fsm.failure) }
+
+// Addrs returns where other nodes reach this one, and where they gossip with it.
+// Both are empty for one that stands alone.
+func (c *Cluster) Addrs() (peer, gossip string) {
+	if c.gossip == nil {
+		return "", ""
 	}
-	for c.raft.State() != raft.Leader {
-		select {
-		case <-c.raft.LeaderCh():
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		}
-	}
-	if err := c.raft.Barrier(enqueueTimeout).Error(); err != nil {
-		return err
-	}
-	return c.fsm.failure()
+	return c.gossip.serf.LocalMember().Tags["peer"], c.gossip.addr()
 }
 
-// State returns the metadata as of the last applied entry.
-func (c *Cluster) State() *meta.State { return c.fsm.state.Load() }
+// Joined tells gossip which cluster this new node has become part of.
+func (c *Cluster) Joined(id meta.UUID) {
+	if c.gossip != nil {
+		c.gossip.cluster.Store(&id)
+		c.gossip.tag(map[string]string{"formed": "1", "cluster": id.String()})
+	}
+}
+
+// Suspected reports whether gossip has given up on a node.
+func (c *Cluster) Suspected(directory meta.UUID) bool {
+	if c.gossip == nil {
+		return false
+	}
+	m, known := c.gossip.find(directory)
+	return known && !m.alive
+}
 
 // Propose commits cmd and applies it. [meta.ErrStale] means that it had no
 // effect; after any other error the outcome is unknown.
@@ -162,7 +257,7 @@ func (c *Cluster) Propose(cmd meta.Command) error {
 	if err != nil {
 		return err
 	}
-	future := c.raft.ApplyLog(raft.Log{Data: data, Extensions: checksum(data)}, enqueueTimeout)
+	future := c.raft.ApplyLog(raft.Log{Data: data, Extensions: checksum(data)}, raftTimeout)
 	if err := future.Error(); err != nil {
 		return fmt.Errorf("write to the metadata log: %w", err)
 	}
@@ -170,7 +265,7 @@ func (c *Cluster) Propose(cmd meta.Command) error {
 	return err
 }
 
-// Close leaves the raft group and closes its files.
+// Close stops taking part, and closes the files. The node stays a member.
 func (c *Cluster) Close() error {
 	// Raft looks at its log only every few minutes, which a process that always
 	// exits sooner would never see.
@@ -184,14 +279,30 @@ func (c *Cluster) Close() error {
 }
 
 func (c *Cluster) stop() error {
-	var err error
+	var errs []error
+	c.cancel()
+	if c.cfg.Network != nil {
+		errs = append(errs, c.cfg.Network.Listener.Close())
+	}
 	if c.raft != nil {
 		shutdown := c.raft.Shutdown()
 		close(c.terms.stopped)
-		err = shutdown.Error()
+		errs = append(errs, shutdown.Error())
+	}
+	if c.transport != nil {
+		c.transport.CloseStreams()
+		errs = append(errs, c.transport.Close())
+	}
+	for _, in := range c.inboxes {
+		in.Close()
+	}
+	c.caller.CloseIdleConnections()
+	c.wg.Wait()
+	if c.gossip != nil {
+		errs = append(errs, c.gossip.serf.Shutdown())
 	}
 	if c.store != nil {
-		err = errors.Join(err, c.store.Close())
+		errs = append(errs, c.store.Close())
 	}
-	return err
+	return errors.Join(errs...)
 }

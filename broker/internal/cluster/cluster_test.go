@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"context"
 	"errors"
 	"log/slog"
 	"syscall"
@@ -16,7 +17,22 @@ import (
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 func open(t *testing.T, dir string) (*Cluster, error) {
-	return Open(t.Context(), Config{Dir: dir, Node: 1, Bootstrap: true, Logger: slog.New(slog.DiscardHandler)})
+	c, err := Open(t.Context(), Config{Dir: dir, Node: 1, Directory: meta.UUID{1}, New: true, Logger: slog.New(slog.DiscardHandler)})
+	must(t, err)
+	ctx, led := context.WithCancel(t.Context())
+	defer led()
+	go func() {
+		select {
+		case <-c.Broken():
+			led()
+		case <-ctx.Done():
+		}
+	}()
+	c.Lead(ctx, func(context.Context) { led() })
+	if err := c.Err(); err != nil {
+		return nil, errors.Join(err, c.Close())
+	}
+	return c, nil
 }
 
 func must(t *testing.T, err error) {
@@ -27,7 +43,7 @@ func must(t *testing.T, err error) {
 }
 
 func allocate(c *Cluster) meta.Command {
-	return meta.Command{AllocateProducerIDs: &meta.AllocateProducerIDs{First: c.State().NextProducerID(), Count: 1}}
+	return meta.Command{After: c.State().Version(), ProducerIDs: &meta.ProducerIDs{First: c.State().NextProducerID(), Count: 1}}
 }
 
 func TestStateSurvivesThroughTheLogAndSnapshots(t *testing.T) {

@@ -16,17 +16,16 @@ import (
 
 // fsm feeds raft's log to a [meta.State]. Raft calls it from one goroutine.
 type fsm struct {
-	state         atomic.Pointer[meta.State]
+	states        *News
 	sinceSnapshot atomic.Int64
 	// failed is the first entry or snapshot that could not be read. Nothing is
 	// applied after it: a state with a hole in its history is a wrong one.
 	failed atomic.Pointer[error]
+	broken chan struct{} // closed once failed is set
 }
 
 func newFSM() *fsm {
-	f := &fsm{}
-	f.state.Store(&meta.State{})
-	return f
+	return &fsm{states: NewNews(&meta.State{}), broken: make(chan struct{})}
 }
 
 func (f *fsm) failure() error {
@@ -37,7 +36,9 @@ func (f *fsm) failure() error {
 }
 
 func (f *fsm) fail(err error) error {
-	f.failed.CompareAndSwap(nil, &err)
+	if f.failed.CompareAndSwap(nil, &err) {
+		close(f.broken)
+	}
 	return err
 }
 
@@ -54,11 +55,11 @@ func (f *fsm) Apply(entry *raft.Log) any {
 	if err != nil {
 		return f.fail(fmt.Errorf("entry %d: %w", entry.Index, err))
 	}
-	next, err := f.state.Load().Apply(cmd)
+	next, err := f.states.Latest().Apply(cmd)
 	if err != nil {
 		return err
 	}
-	f.state.Store(next)
+	f.states.Publish(next)
 	return nil
 }
 
@@ -69,7 +70,7 @@ func checksum(data []byte) []byte {
 
 func (f *fsm) Snapshot() (raft.FSMSnapshot, error) {
 	f.sinceSnapshot.Store(0)
-	return snapshot{f.state.Load()}, f.failure()
+	return snapshot{f.states.Latest()}, f.failure()
 }
 
 func (f *fsm) Restore(r io.ReadCloser) error {
@@ -82,7 +83,7 @@ func (f *fsm) Restore(r io.ReadCloser) error {
 	if err != nil {
 		return f.fail(err)
 	}
-	f.state.Store(state)
+	f.states.Publish(state)
 	return nil
 }
 

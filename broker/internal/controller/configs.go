@@ -37,11 +37,10 @@ type Reconfigure struct {
 	Replace bool
 }
 
-// ConfigureTopic decides a topic's new configs.
-func ConfigureTopic(s *meta.State, defaults *settings.Broker, req Reconfigure) (meta.Command, error) {
-	t, err := Topic(s, req.Topic)
+func (d *draft) configure(req *Reconfigure) error {
+	t, err := Topic(d.state, req.Topic)
 	if err != nil {
-		return meta.Command{}, err
+		return err
 	}
 	configs := map[string]string{}
 	if !req.Replace {
@@ -50,26 +49,29 @@ func ConfigureTopic(s *meta.State, defaults *settings.Broker, req Reconfigure) (
 	seen := map[string]bool{}
 	for _, e := range req.Edits {
 		if seen[e.Name] {
-			return meta.Command{}, errcode.Errorf(kerr.InvalidRequest, "topic %s: the request names %s twice", t.Name, e.Name)
+			return errcode.Errorf(kerr.InvalidRequest, "topic %s: the request names %s twice", t.Name, e.Name)
 		}
 		seen[e.Name] = true
-		if err := e.apply(defaults, configs); err != nil {
-			return meta.Command{}, errcode.Errorf(kerr.InvalidConfig, "topic %s: %w", t.Name, err)
+		if err := e.apply(d.settings, configs); err != nil {
+			return errcode.Errorf(kerr.InvalidConfig, "topic %s: %w", t.Name, err)
 		}
 	}
-	resolved, err := defaults.Topic(configs)
+	resolved, err := d.settings.Topic(configs)
 	if err != nil {
-		return meta.Command{}, errcode.Errorf(kerr.InvalidConfig, "topic %s: %w", t.Name, err)
+		return errcode.Errorf(kerr.InvalidConfig, "topic %s: %w", t.Name, err)
 	}
 	if IsInternal(t.Name) && resolved.Delete {
-		return meta.Command{}, errcode.Errorf(kerr.InvalidConfig,
+		return errcode.Errorf(kerr.InvalidConfig,
 			"topic %s is internal: its cleanup.policy must stay compact, or retention would erase committed offsets", t.Name)
 	}
-	return meta.Command{SetConfigs: &meta.SetConfigs{Topic: t.ID, Configs: configs}}, nil
+	d.SetConfigs = &meta.SetConfigs{Topic: t.ID, Configs: configs}
+	d.policies[t.ID] = resolved
+	d.settleAll()
+	return nil
 }
 
 func (e Edit) apply(defaults *settings.Broker, configs map[string]string) error {
-	current, err := defaults.TopicEntry(configs, e.Name)
+	current, err := defaults.TopicEntry(configs, 1, e.Name)
 	if err != nil {
 		return err
 	}

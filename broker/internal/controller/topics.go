@@ -1,13 +1,13 @@
 package controller
 
 import (
+	"log/slog"
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/logchute/logchute/broker/internal/errcode"
 	"github.com/logchute/logchute/broker/internal/meta"
-	"github.com/logchute/logchute/broker/internal/settings"
 )
 
 // OffsetsTopic holds the state of consumer groups.
@@ -26,6 +26,8 @@ func IsInternal(name string) bool { return name == OffsetsTopic }
 
 // NewTopic is a request to create a topic.
 type NewTopic struct {
+	// ID is the requester's choice, so that it can tell its own topic from another's.
+	ID         meta.UUID
 	Name       string
 	Partitions int32 // or Default
 	Replicas   int16 // or Default
@@ -37,75 +39,88 @@ type NewTopic struct {
 	Internal bool
 }
 
-// CreateTopic decides a new topic, which gets the given id.
-func CreateTopic(s *meta.State, defaults *settings.Broker, id meta.UUID, req NewTopic) (meta.Command, error) {
+// Growth is a request that a topic have Total partitions. Assignment, if there is
+// one, lists the replicas of each new partition.
+type Growth struct {
+	Topic      string
+	Total      int32
+	Assignment [][]meta.NodeID
+}
+
+func (d *draft) createTopic(req *NewTopic) error {
 	if err := CheckName(req.Name); err != nil {
-		return meta.Command{}, err
+		return err
 	}
-	if s.Topic(req.Name) != nil {
-		return meta.Command{}, errcode.Errorf(kerr.TopicAlreadyExists, "topic %s already exists", req.Name)
+	if t := d.state.Topic(req.Name); t != nil && t.ID == req.ID {
+		return nil // The reply to an earlier try was lost.
+	} else if t != nil {
+		return errcode.Errorf(kerr.TopicAlreadyExists, "topic %s already exists", req.Name)
 	}
 	if IsInternal(req.Name) && !req.Internal {
-		return meta.Command{}, refuseInternal(req.Name, "create")
+		return refuseInternal(req.Name, "create")
 	}
-	if _, err := defaults.Topic(req.Configs); err != nil {
-		return meta.Command{}, errcode.Errorf(kerr.InvalidConfig, "topic %s: %w", req.Name, err)
+	policy, err := d.settings.Topic(req.Configs)
+	if err != nil {
+		return errcode.Errorf(kerr.InvalidConfig, "topic %s: %w", req.Name, err)
 	}
 
 	count, replicas := int(req.Partitions), int(req.Replicas)
 	if len(req.Assignment) > 0 {
 		if count != Default || replicas != Default {
-			return meta.Command{}, errcode.Errorf(kerr.InvalidRequest,
+			return errcode.Errorf(kerr.InvalidRequest,
 				"topic %s: give either a replica assignment or the numbers of partitions and replicas, not both", req.Name)
 		}
 		count, replicas = len(req.Assignment), len(req.Assignment[0])
 	}
 	if count == Default {
-		count = defaults.NumPartitions
+		count = d.settings.NumPartitions
 	}
 	if replicas == Default {
-		replicas = defaults.ReplicationFactor
+		replicas = d.settings.Replicas(len(d.state.Brokers()))
 	}
-	partitions, err := newPartitions(s, req.Name, count, replicas, req.Assignment)
+	partitions, err := d.newPartitions(req.Name, policy, count, replicas, req.Assignment)
 	if err != nil {
-		return meta.Command{}, err
+		return err
 	}
-	return meta.Command{CreateTopic: &meta.Topic{ID: id, Name: req.Name, Partitions: partitions, Configs: req.Configs}}, nil
+	d.CreateTopic = &meta.Topic{ID: req.ID, Name: req.Name, Partitions: partitions, Configs: req.Configs}
+	d.note(slog.LevelInfo, "created a topic", "topic", req.Name, "partitions", count, "replicas", replicas)
+	return nil
 }
 
-// DeleteTopic decides the deletion of the topic with that id.
-func DeleteTopic(s *meta.State, id meta.UUID) (meta.Command, error) {
-	t, err := TopicByID(s, id)
+func (d *draft) deleteTopic(id meta.UUID) error {
+	t, err := TopicByID(d.state, id)
 	if err != nil {
-		return meta.Command{}, err
+		return err
 	}
 	if IsInternal(t.Name) {
-		return meta.Command{}, refuseInternal(t.Name, "delete")
+		return refuseInternal(t.Name, "delete")
 	}
-	return meta.Command{DeleteTopic: &meta.DeleteTopic{Topic: id}}, nil
+	d.DeleteTopic = id
+	d.note(slog.LevelInfo, "deleted a topic", "topic", t.Name)
+	return nil
 }
 
-// GrowTopic decides how a topic comes to have total partitions. An assignment,
-// if there is one, lists the replicas of each new partition.
-func GrowTopic(s *meta.State, name string, total int32, assignment [][]meta.NodeID) (meta.Command, error) {
-	t, err := Topic(s, name)
+func (d *draft) growTopic(req *Growth) error {
+	name, total := req.Topic, req.Total
+	t, err := Topic(d.state, name)
 	if err != nil {
-		return meta.Command{}, err
+		return err
 	}
 	if IsInternal(name) {
 		// Groups hash to its partitions, so more of them would hide committed offsets.
-		return meta.Command{}, refuseInternal(name, "add partitions to")
+		return refuseInternal(name, "add partitions to")
 	}
 	have := len(t.Partitions)
 	if int(total) <= have {
-		return meta.Command{}, errcode.Errorf(kerr.InvalidPartitions,
+		return errcode.Errorf(kerr.InvalidPartitions,
 			"topic %s has %d partitions and can only gain more: ask for more than %d, not %d", name, have, have, total)
 	}
-	partitions, err := newPartitions(s, name, int(total)-have, len(t.Partitions[0].Replicas), assignment)
+	partitions, err := d.newPartitions(name, d.policy(t.ID), int(total)-have, t.Partitions[0].Factor(), req.Assignment)
 	if err != nil {
-		return meta.Command{}, err
+		return err
 	}
-	return meta.Command{AddPartitions: &meta.AddPartitions{Topic: t.ID, From: int32(have), Partitions: partitions}}, nil
+	d.AddPartitions = &meta.AddPartitions{Topic: t.ID, Partitions: partitions}
+	return nil
 }
 
 // Topic finds a topic by name, or says why it cannot.

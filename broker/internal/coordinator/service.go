@@ -8,6 +8,7 @@ package coordinator
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"maps"
 	"slices"
@@ -31,9 +32,10 @@ type Service struct {
 	node   *node.Node
 	logger *slog.Logger
 
-	mu    sync.Mutex
-	topic *meta.Topic // the offsets topic, as terms last followed it
-	terms map[int32]term
+	mu     sync.Mutex
+	topic  *meta.Topic // the offsets topic, as terms last followed it
+	terms  map[int32]term
+	closed bool
 }
 
 // term is a coordinator with the leadership that it lives and dies with.
@@ -45,12 +47,15 @@ type term struct {
 // Start begins to load the groups of the partitions that n leads.
 func Start(n *node.Node, logger *slog.Logger) *Service {
 	s := &Service{node: n, logger: logger, terms: map[int32]term{}}
-	s.reconcile()
-	n.OnTopicDeleted(func(*meta.Topic) {
-		for _, t := range s.reconcile() {
-			t.sweep()
+	n.OnChange(func(old, now *meta.State) {
+		terms := s.reconcile()
+		if slices.ContainsFunc(old.Topics(), func(t *meta.Topic) bool { return now.TopicByID(t.ID) == nil }) {
+			for _, t := range terms {
+				t.sweep()
+			}
 		}
 	})
+	s.reconcile()
 	return s
 }
 
@@ -61,7 +66,7 @@ func (s *Service) Close() error {
 	for _, t := range s.terms {
 		t.close()
 	}
-	s.terms = nil
+	s.terms, s.closed = nil, true
 	return nil
 }
 
@@ -104,11 +109,11 @@ func (s *Service) List(ctx context.Context, req *kmsg.ListGroupsRequest) ([]kmsg
 
 func (s *Service) do(ctx context.Context, index int32, from group.Client, req kmsg.Request) (kmsg.Response, error) {
 	t, leads := s.reconcile()[index]
+	if _, err := s.node.Partition(controller.OffsetsTopic, index); errors.Is(err, kerr.KafkaStorageError) {
+		return nil, errcode.Errorf(kerr.CoordinatorNotAvailable, "%w", err)
+	}
 	if !leads {
 		return nil, kerr.NotCoordinator
-	}
-	if _, err := s.node.Partition(controller.OffsetsTopic, index); err != nil {
-		return nil, errcode.Errorf(kerr.CoordinatorNotAvailable, "%w", err)
 	}
 	return t.do(ctx, from, req)
 }
@@ -143,7 +148,7 @@ func (s *Service) reconcile() map[int32]term {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	topic := s.node.Metadata().Topic(controller.OffsetsTopic)
-	if topic == s.topic {
+	if topic == s.topic || s.closed {
 		return s.terms
 	}
 	terms := map[int32]term{}
@@ -159,7 +164,7 @@ func (s *Service) reconcile() map[int32]term {
 		}
 		if leads {
 			logger := s.logger.With("topic", topic.Name, "partition", index)
-			terms[index] = term{startCoordinator(partitionStore{s.node, index}, s.machineConfig(), logger), p.LeaderEpoch}
+			terms[index] = term{startCoordinator(partitionStore{s.node, index, p.LeaderEpoch}, s.machineConfig(), logger), p.LeaderEpoch}
 		}
 	}
 	s.topic, s.terms = topic, terms

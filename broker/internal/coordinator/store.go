@@ -9,16 +9,19 @@ import (
 	"github.com/logchute/logchute/broker/internal/controller"
 	"github.com/logchute/logchute/broker/internal/group"
 	"github.com/logchute/logchute/broker/internal/node"
+	"github.com/logchute/logchute/broker/internal/partition"
 )
 
 // maxBatchBytes is exceeded only by a batch of one record. Each record stands
 // alone, so a write can be split anywhere.
 const maxBatchBytes = 1 << 20
 
-// partitionStore is a store on one of the node's partitions.
+// partitionStore is a store on one of the node's partitions. It is of use in one
+// leader epoch only: in any later one, another coordinator may have written.
 type partitionStore struct {
 	node  *node.Node
 	index int32
+	epoch batch.LeaderEpoch
 }
 
 func (s partitionStore) load(ctx context.Context, apply func(group.Record) error) error {
@@ -26,7 +29,7 @@ func (s partitionStore) load(ctx context.Context, apply func(group.Record) error
 	if err != nil {
 		return err
 	}
-	return p.Scan(ctx, func(b batch.Batch) error {
+	return p.Scan(ctx, s.epoch, func(b batch.Batch) error {
 		for r, err := range b.Records() {
 			if err != nil {
 				return fmt.Errorf("load the batch at offset %d: %w", b.BaseOffset(), err)
@@ -48,13 +51,16 @@ func (s partitionStore) write(ctx context.Context, records []group.Record) error
 	now := time.Now().UnixMilli()
 	for _, r := range records {
 		if w.Count() > 0 && w.Size()+len(r.Key)+len(r.Value) > maxBatchBytes {
-			if _, err := p.Append(w.Build(), true); err != nil {
+			if _, err := p.Append(s.epoch, w.Build(), partition.AllInSync); err != nil {
 				return err
 			}
 		}
 		w.Add(now, r.Key, r.Value)
 	}
+	last, err := p.Append(s.epoch, w.Build(), partition.AllInSync)
+	if err != nil {
+		return err
+	}
 	// The log commits in order, so the last batch vouches for the others.
-	_, err = p.Commit(ctx, w.Build())
-	return err
+	return p.Await(ctx, last)
 }

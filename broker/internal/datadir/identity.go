@@ -1,6 +1,7 @@
 package datadir
 
 import (
+	"cmp"
 	"crypto/rand"
 	"encoding/json"
 	"errors"
@@ -20,10 +21,11 @@ const (
 	firstNode     = 1
 )
 
-// Identity says whose data a directory holds. It is written once.
+// Identity says whose data a directory holds.
 type Identity struct {
-	Version   int         `json:"version"`
-	Cluster   meta.UUID   `json:"cluster_id"`
+	Version int `json:"version"`
+	// Cluster is zero until the node has joined one. Nothing else ever changes.
+	Cluster   meta.UUID   `json:"cluster_id,omitzero"`
 	Node      meta.NodeID `json:"node_id"`
 	Directory meta.UUID   `json:"directory_id"`
 }
@@ -32,12 +34,12 @@ type Identity struct {
 func RaftDir(dir string) string { return filepath.Join(dir, "raft") }
 
 // Identify reads the identity of a locked directory. One that has never held
-// metadata becomes the first node of a new cluster.
-func Identify(dir string) (Identity, error) {
+// metadata gets a new one. node is the id that it must have, or zero for any.
+func Identify(dir string, node meta.NodeID) (Identity, error) {
 	path := filepath.Join(dir, identityFile)
 	data, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		return create(dir, path)
+		return create(dir, path, cmp.Or(node, firstNode))
 	}
 	if err != nil {
 		return Identity{}, err
@@ -53,28 +55,33 @@ func Identify(dir string) (Identity, error) {
 	if err == nil {
 		err = json.Unmarshal(data, &id)
 	}
-	if err == nil && (id.Version < 1 || id.Cluster.IsZero() || id.Directory.IsZero()) {
+	if err == nil && (id.Version < 1 || id.Directory.IsZero()) {
 		err = errors.New("a field is missing")
 	}
 	if err != nil {
 		return Identity{}, fmt.Errorf("%s is damaged (%w); restore it from a backup", path, err)
 	}
+	if node != 0 && node != id.Node {
+		return Identity{}, fmt.Errorf("%s belongs to node %d, not %d; check --node-id and --data-dir", dir, id.Node, node)
+	}
 	return id, nil
 }
 
-func create(dir, path string) (Identity, error) {
+func create(dir, path string, node meta.NodeID) (Identity, error) {
 	if _, err := os.Stat(RaftDir(dir)); err == nil {
 		return Identity{}, fmt.Errorf("%s is missing, though the directory has been used; restore it from a backup", path)
 	}
-	id := Identity{Version: formatVersion, Cluster: NewUUID(), Node: firstNode, Directory: NewUUID()}
+	id := Identity{Version: formatVersion, Node: node, Directory: NewUUID()}
+	return id, id.Store(dir)
+}
+
+// Store durably makes id the directory's identity.
+func (id Identity) Store(dir string) error {
 	data, err := json.MarshalIndent(id, "", "  ")
 	if err != nil {
-		return Identity{}, err
+		return err
 	}
-	if err := vfs.WriteFile(vfs.OS{}, path, append(data, '\n')); err != nil {
-		return Identity{}, err
-	}
-	return id, nil
+	return vfs.WriteFile(vfs.OS{}, filepath.Join(dir, identityFile), append(data, '\n'))
 }
 
 // NewUUID returns a random id. Its text never starts with "-", so that a

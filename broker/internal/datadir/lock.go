@@ -1,5 +1,6 @@
 // Package datadir owns what makes a folder a data directory: the lock that
-// gives it to one process, and the identity that ties it to one cluster.
+// gives it to one process, the identity that ties it to one cluster, and the mark
+// that says whether its last process may have lost records.
 //
 // Of the broker's packages it imports only meta and vfs.
 package datadir

@@ -26,7 +26,7 @@ func (s *Server) alterConfigs(ctx context.Context, _ client, req *kmsg.AlterConf
 		}
 		err := checkAlterable(asked.ResourceType)
 		if err == nil {
-			err = s.node.ConfigureTopic(ctx, change, req.ValidateOnly)
+			err = s.node.Change(ctx, controller.Request{Configure: &change}, req.ValidateOnly)
 		}
 		resp.Resources = append(resp.Resources, kmsg.AlterConfigsResponseResource{
 			ResourceType: asked.ResourceType, ResourceName: asked.ResourceName,

@@ -32,7 +32,13 @@ func (s *Server) table(limits *settings.Broker) []api {
 		handle(0, 4, largeRequest, s.describeConfigs),
 		handle(0, 2, largeRequest, s.alterConfigs),
 		handle(0, 1, largeRequest, s.incrementalAlterConfigs),
+
 		handle(0, 2, smallRequest, s.describeCluster),
+		handle(0, 1, smallRequest, s.describeQuorum),
+		handle(0, 2, largeRequest, s.electLeaders),
+		handle(0, 0, largeRequest, s.alterPartitionAssignments),
+		handle(0, 0, largeRequest, s.listPartitionReassignments),
+		handle(0, 0, smallRequest, s.unregisterBroker),
 
 		handle(0, 4, largeRequest, s.findCoordinator),
 		handle(0, 9, largeRequest, s.joinGroup),

@@ -9,6 +9,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/logchute/logchute/broker/internal/controller"
 	"github.com/logchute/logchute/broker/internal/errcode"
 	"github.com/logchute/logchute/broker/internal/meta"
 )
@@ -20,7 +21,7 @@ func (s *Server) createPartitions(ctx context.Context, _ client, req *kmsg.Creat
 		for _, a := range asked.Assignment {
 			assignment = append(assignment, convertIDs[meta.NodeID](a.Replicas))
 		}
-		err := s.node.GrowTopic(ctx, asked.Topic, asked.Count, assignment, req.ValidateOnly)
+		err := s.node.GrowTopic(ctx, controller.Growth{Topic: asked.Topic, Total: asked.Count, Assignment: assignment}, req.ValidateOnly)
 		resp.Topics = append(resp.Topics, kmsg.CreatePartitionsResponseTopic{
 			Topic: asked.Topic, ErrorCode: errcode.Of(err), ErrorMessage: errcode.Message(err),
 		})

@@ -39,7 +39,7 @@ func (s *Server) createTopics(ctx context.Context, _ client, req *kmsg.CreateTop
 				out.TopicID = t.ID
 			}
 			out.NumPartitions, out.ReplicationFactor = int32(len(t.Partitions)), int16(len(t.Partitions[0].Replicas))
-			for _, e := range s.node.Settings().TopicEntries(t.Configs) {
+			for _, e := range s.node.Settings().TopicEntries(t.Configs, t.Partitions[0].Factor()) {
 				out.Configs = append(out.Configs, kmsg.CreateTopicsResponseTopicConfig{Name: e.Name, Value: &e.Value, Source: int8(e.Source)})
 			}
 		}

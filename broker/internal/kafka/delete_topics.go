@@ -2,8 +2,9 @@ package kafka
 
 // DeleteTopics, versions 0 to 6.
 //
-// Deletes topics by name or, from version 6, by id. Their folders are gone
-// when the response is sent, and requests parked on them have been woken.
+// Deletes topics by name or, from version 6, by id. On this broker their
+// folders are gone when the response is sent, and requests parked on them have
+// been woken. One that is down removes its folders when it returns.
 
 import (
 	"context"
@@ -26,7 +27,7 @@ func (s *Server) deleteTopics(ctx context.Context, _ client, req *kmsg.DeleteTop
 		t, err := topicToDelete(s.node.Metadata(), asked)
 		if err == nil {
 			out.Topic, out.TopicID = &t.Name, t.ID
-			err = s.node.DeleteTopic(ctx, t.ID)
+			err = s.node.Change(ctx, controller.Request{DeleteTopic: &t.ID}, false)
 		}
 		out.ErrorCode, out.ErrorMessage = errcode.Of(err), errcode.Message(err)
 		resp.Topics = append(resp.Topics, out)

@@ -2,7 +2,8 @@ package kafka
 
 // DescribeCluster, versions 0 to 2.
 //
-// Describes the brokers. Controllers have no endpoints of their own.
+// Describes the brokers in service, and from version 2 the others too on request.
+// Controllers have no endpoints of their own.
 
 import (
 	"context"
@@ -24,7 +25,11 @@ func (s *Server) describeCluster(_ context.Context, _ client, req *kmsg.Describe
 	resp.ClusterID = state.ClusterID().String()
 	resp.ControllerID = int32(s.node.ID())
 	for _, b := range state.Brokers() {
-		resp.Brokers = append(resp.Brokers, kmsg.DescribeClusterResponseBroker{NodeID: int32(b.ID), Host: b.Host, Port: b.Port})
+		if s.listed(b) || req.IncludeFencedBrokers {
+			resp.Brokers = append(resp.Brokers, kmsg.DescribeClusterResponseBroker{
+				NodeID: int32(b.ID), Host: b.Host, Port: b.Port, Rack: rackOf(b), IsFenced: b.Fenced != 0,
+			})
+		}
 	}
 	return resp
 }

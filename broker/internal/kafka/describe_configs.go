@@ -63,7 +63,7 @@ func (s *Server) configsOf(kind kmsg.ConfigResourceType, name string) ([]setting
 		if err != nil {
 			return nil, err
 		}
-		return s.node.Settings().TopicEntries(t.Configs), nil
+		return s.node.Settings().TopicEntries(t.Configs, t.Partitions[0].Factor()), nil
 	case kind != kmsg.ConfigResourceTypeBroker:
 		return nil, errcode.Errorf(kerr.InvalidRequest, "only topics and brokers have configs, not resource type %d", kind)
 	case name == "":

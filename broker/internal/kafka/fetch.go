@@ -21,7 +21,7 @@ import (
 
 	"github.com/logchute/logchute/broker/internal/batch"
 	"github.com/logchute/logchute/broker/internal/errcode"
-	"github.com/logchute/logchute/broker/internal/node"
+	"github.com/logchute/logchute/broker/internal/partition"
 )
 
 const firstWithTopicIDs = 13
@@ -35,7 +35,7 @@ func (s *Server) fetch(ctx context.Context, _ client, req *kmsg.FetchRequest) km
 		return resp
 	}
 
-	watcher := node.NewWatcher()
+	watcher := partition.NewWatcher()
 	defer watcher.Stop()
 	timeout := time.NewTimer(time.Duration(req.MaxWaitMillis) * time.Millisecond)
 	defer timeout.Stop()
@@ -60,7 +60,7 @@ func (r *fetchResponse) satisfies(req *kmsg.FetchRequest) bool {
 }
 
 // readFetch answers req from the logs as they are now.
-func (s *Server) readFetch(req *kmsg.FetchRequest, watcher *node.Watcher) *fetchResponse {
+func (s *Server) readFetch(req *kmsg.FetchRequest, watcher *partition.Watcher) *fetchResponse {
 	resp := &fetchResponse{}
 	resp.Topics = make([]kmsg.FetchResponseTopic, len(req.Topics))
 	budget := min(int(req.MaxBytes), s.node.Settings().MaxFetchBytes)
@@ -68,20 +68,20 @@ func (s *Server) readFetch(req *kmsg.FetchRequest, watcher *node.Watcher) *fetch
 		outs := make([]kmsg.FetchResponseTopicPartition, len(t.Partitions))
 		resp.Topics[i] = kmsg.FetchResponseTopic{Topic: t.Topic, TopicID: t.TopicID, Partitions: outs}
 		for j, asked := range t.Partitions {
-			got := node.Fetched{Start: batch.NoOffset, HighWatermark: batch.NoOffset}
-			partition, err := s.fetchSource(req.Version, &t, asked.Partition)
+			got := partition.Fetched{Start: batch.NoOffset, HighWatermark: batch.NoOffset}
+			replica, err := s.fetchSource(req.Version, &t, asked.Partition)
 			if err == nil {
 				if watcher != nil {
-					watcher.Watch(partition)
+					watcher.Watch(replica)
 				}
-				got, err = partition.Fetch(node.Fetch{
+				got, err = replica.Fetch(partition.Fetch{
 					LeaderEpoch: batch.LeaderEpoch(asked.CurrentLeaderEpoch),
 					Offset:      batch.Offset(asked.FetchOffset),
 					MaxBytes:    max(0, min(int(asked.PartitionMaxBytes), budget-resp.size)),
 					AtLeastOne:  resp.size == 0,
 				})
 			}
-			if req.Version >= firstWithTopicIDs && errors.Is(err, node.ErrTopicDeleted) {
+			if req.Version >= firstWithTopicIDs && errors.Is(err, partition.ErrTopicDeleted) {
 				err = kerr.UnknownTopicID
 			}
 			outs[j] = kmsg.FetchResponseTopicPartition{
@@ -99,7 +99,7 @@ func (s *Server) readFetch(req *kmsg.FetchRequest, watcher *node.Watcher) *fetch
 	return resp
 }
 
-func (s *Server) fetchSource(version int16, t *kmsg.FetchRequestTopic, index int32) (*node.Partition, error) {
+func (s *Server) fetchSource(version int16, t *kmsg.FetchRequestTopic, index int32) (*partition.Partition, error) {
 	if version >= firstWithTopicIDs {
 		return s.node.PartitionByID(t.TopicID, index)
 	}

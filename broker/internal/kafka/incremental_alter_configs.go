@@ -20,7 +20,7 @@ func (s *Server) incrementalAlterConfigs(ctx context.Context, _ client, req *kms
 	for _, asked := range req.Resources {
 		change, err := reconfigure(asked)
 		if err == nil {
-			err = s.node.ConfigureTopic(ctx, change, req.ValidateOnly)
+			err = s.node.Change(ctx, controller.Request{Configure: &change}, req.ValidateOnly)
 		}
 		resp.Resources = append(resp.Resources, kmsg.IncrementalAlterConfigsResponseResource{
 			ResourceType: asked.ResourceType, ResourceName: asked.ResourceName,

@@ -5,9 +5,12 @@ package kafka
 // Finds a partition's earliest offset, its high watermark, the first record at
 // or after a time, or (from version 7) the record with the greatest timestamp.
 // Only committed records count. Where no record matches, the offset is -1.
+// A new leader answers OFFSET_NOT_AVAILABLE until its answer cannot be lower than
+// its predecessor's.
 
 import (
 	"context"
+	"errors"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -15,10 +18,13 @@ import (
 	"github.com/logchute/logchute/broker/internal/batch"
 	"github.com/logchute/logchute/broker/internal/errcode"
 	"github.com/logchute/logchute/broker/internal/log"
-	"github.com/logchute/logchute/broker/internal/node"
+	"github.com/logchute/logchute/broker/internal/partition"
 )
 
-const firstWithMaxTimestamp = 7
+const (
+	firstWithOffsetNotAvailable = 5
+	firstWithMaxTimestamp       = 7
+)
 
 func (s *Server) listOffsets(ctx context.Context, _ client, req *kmsg.ListOffsetsRequest) kmsg.Response {
 	resp := kmsg.NewPtrListOffsetsResponse()
@@ -42,12 +48,16 @@ func (s *Server) listOffset(ctx context.Context, version int16, topic string, as
 	if err := ctx.Err(); err != nil {
 		return log.TimedOffset{}, err
 	}
-	if asked.Timestamp < node.MaxTimestamp || asked.Timestamp == node.MaxTimestamp && version < firstWithMaxTimestamp {
+	if asked.Timestamp < partition.MaxTimestamp || asked.Timestamp == partition.MaxTimestamp && version < firstWithMaxTimestamp {
 		return log.TimedOffset{}, kerr.UnsupportedVersion
 	}
-	partition, err := s.node.Partition(topic, asked.Partition)
+	replica, err := s.node.Partition(topic, asked.Partition)
 	if err != nil {
 		return log.TimedOffset{}, err
 	}
-	return partition.Locate(batch.LeaderEpoch(asked.CurrentLeaderEpoch), asked.Timestamp)
+	found, err := replica.Locate(batch.LeaderEpoch(asked.CurrentLeaderEpoch), asked.Timestamp)
+	if errors.Is(err, kerr.OffsetNotAvailable) && version < firstWithOffsetNotAvailable {
+		err = kerr.LeaderNotAvailable
+	}
+	return found, err
 }

@@ -4,8 +4,8 @@ package kafka
 //
 // Describes the brokers, and topics by name or id. A missing topic is created
 // if the client allows that (before version 4 it always does) and
-// auto.create.topics.enable is set. An offline partition keeps its leader, so
-// that clients reach it and are told KAFKA_STORAGE_ERROR.
+// auto.create.topics.enable is set. Every broker names itself as the controller,
+// and passes requests on to the real one.
 
 import (
 	"context"
@@ -25,13 +25,15 @@ func (s *Server) metadata(ctx context.Context, _ client, req *kmsg.MetadataReque
 	resp.ClusterID = new(state.ClusterID().String())
 	resp.ControllerID = int32(s.node.ID())
 	for _, b := range state.Brokers() {
-		resp.Brokers = append(resp.Brokers, kmsg.MetadataResponseBroker{NodeID: int32(b.ID), Host: b.Host, Port: b.Port})
+		if s.listed(b) {
+			resp.Brokers = append(resp.Brokers, kmsg.MetadataResponseBroker{NodeID: int32(b.ID), Host: b.Host, Port: b.Port, Rack: rackOf(b)})
+		}
 	}
 
 	// Version 0 has no null array, and asks for every topic with an empty one.
 	if req.Topics == nil || req.Version == 0 && len(req.Topics) == 0 {
 		for _, t := range state.Topics() {
-			resp.Topics = append(resp.Topics, s.describeTopic(t))
+			resp.Topics = append(resp.Topics, s.describeTopic(state, t))
 		}
 		return resp
 	}
@@ -53,7 +55,7 @@ func (s *Server) metadata(ctx context.Context, _ client, req *kmsg.MetadataReque
 			resp.Topics = append(resp.Topics, missing)
 		case !described[t.ID]:
 			described[t.ID] = true
-			resp.Topics = append(resp.Topics, s.describeTopic(t))
+			resp.Topics = append(resp.Topics, s.describeTopic(state, t))
 		}
 	}
 	return resp
@@ -78,20 +80,40 @@ func (s *Server) findTopic(ctx context.Context, name string, create bool) (*meta
 	return t, err
 }
 
-func (s *Server) describeTopic(t *meta.Topic) kmsg.MetadataResponseTopic {
+// listed reports whether clients are told of a broker. This one answers, whatever
+// the controller makes of it.
+func (s *Server) listed(b meta.Broker) bool { return b.Fenced == 0 || b.ID == s.node.ID() }
+
+func rackOf(b meta.Broker) *string {
+	if b.Rack == "" {
+		return nil
+	}
+	return &b.Rack
+}
+
+func (s *Server) describeTopic(state *meta.State, t *meta.Topic) kmsg.MetadataResponseTopic {
 	out := kmsg.NewMetadataResponseTopic()
 	out.Topic, out.TopicID, out.IsInternal = &t.Name, t.ID, controller.IsInternal(t.Name)
 	out.Partitions = make([]kmsg.MetadataResponseTopicPartition, len(t.Partitions))
 	for i, p := range t.Partitions {
-		out.Partitions[i] = kmsg.MetadataResponseTopicPartition{
-			Partition:   int32(i),
-			Leader:      int32(p.Leader),
-			LeaderEpoch: int32(p.LeaderEpoch),
-			Replicas:    convertIDs[int32](p.Replicas),
-			ISR:         convertIDs[int32](p.ISR),
-		}
 		if _, err := s.node.PartitionByID(t.ID, int32(i)); errors.Is(err, kerr.KafkaStorageError) {
-			out.Partitions[i].OfflineReplicas = []int32{int32(s.node.ID())}
+			p.Offline = p.Offline.With(s.node.ID())
+		}
+		// A partition that waits for a broken replica names it as the leader, so that
+		// clients reach it and are told the cause.
+		if broken := p.Offline.Where(state.Serving); p.Leader == meta.NoLeader && len(broken) > 0 {
+			p.Leader = broken[0]
+		}
+		out.Partitions[i] = kmsg.MetadataResponseTopicPartition{
+			Partition:       int32(i),
+			Leader:          int32(p.Leader),
+			LeaderEpoch:     int32(p.LeaderEpoch),
+			Replicas:        convertIDs[int32](p.Replicas),
+			ISR:             convertIDs[int32](p.ISR),
+			OfflineReplicas: convertIDs[int32](p.Replicas.Where(func(id meta.NodeID) bool { return p.Offline.Has(id) || !state.Serving(id) })),
+		}
+		if p.Leader == meta.NoLeader {
+			out.Partitions[i].ErrorCode = kerr.LeaderNotAvailable.Code
 		}
 	}
 	return out

@@ -2,10 +2,10 @@ package kafka
 
 // Produce, versions 0 to 11.
 //
-// Appends one v2 record batch to each partition, as it was sent. With acks=1
-// and acks=all alike, the response waits until the high watermark has passed
-// the batch, also when it is a retry that was already stored. With acks=0 there
-// is no response, and an error closes the connection.
+// Appends one v2 record batch to each partition, as it was sent. With acks=all
+// the response waits until the high watermark has passed the batch, and with
+// acks=1 until the leader has synced it, also when it is a retry that was already
+// stored. With acks=0 there is no response, and an error closes the connection.
 //
 // Versions 0 to 2 are advertised because librdkafka turns compression off
 // without them. The message formats that go with them are refused.
@@ -22,7 +22,7 @@ import (
 	"github.com/logchute/logchute/broker/internal/batch"
 	"github.com/logchute/logchute/broker/internal/controller"
 	"github.com/logchute/logchute/broker/internal/errcode"
-	"github.com/logchute/logchute/broker/internal/node"
+	"github.com/logchute/logchute/broker/internal/partition"
 )
 
 const (
@@ -41,15 +41,19 @@ type produced struct {
 }
 
 type pendingAppend struct {
-	partition *node.Partition
-	receipt   node.Receipt
-	out       *kmsg.ProduceResponseTopicPartition
+	replica *partition.Partition
+	receipt partition.Receipt
+	out     *kmsg.ProduceResponseTopicPartition
 }
 
 func (s *Server) produce(from client, req *kmsg.ProduceRequest) *produced {
 	p := &produced{resp: &kmsg.ProduceResponse{Version: req.Version, Topics: make([]kmsg.ProduceResponseTopic, len(req.Topics))}}
 	if req.TimeoutMillis > 0 {
 		p.deadline = time.Now().Add(time.Duration(req.TimeoutMillis) * time.Millisecond)
+	}
+	acks := partition.LeaderOnly
+	if req.Acks == acksAll {
+		acks = partition.AllInSync
 	}
 	for i, t := range req.Topics {
 		outs := make([]kmsg.ProduceResponseTopicPartition, len(t.Partitions))
@@ -59,18 +63,18 @@ func (s *Server) produce(from client, req *kmsg.ProduceRequest) *produced {
 			out.Default()
 			out.Partition = asked.Partition
 
-			partition, err := s.produceTarget(req, t.Topic, asked.Partition)
-			var receipt node.Receipt
+			replica, err := s.produceTarget(req, t.Topic, asked.Partition)
+			var receipt partition.Receipt
 			if err == nil {
-				receipt, err = partition.Append(asked.Records, req.Acks == acksAll)
+				receipt, err = replica.Append(batch.NoLeaderEpoch, asked.Records, acks)
 			}
 			if err == nil {
-				p.pending = append(p.pending, pendingAppend{partition, receipt, out})
+				p.pending = append(p.pending, pendingAppend{replica, receipt, out})
 				continue
 			}
-			if partition != nil {
+			if replica != nil {
 				// With it, a producer tells a gap in its sequence from retention.
-				out.LogStartOffset = int64(partition.StartOffset())
+				out.LogStartOffset = int64(replica.StartOffset())
 			}
 			p.refuse(out, err)
 		}
@@ -81,7 +85,7 @@ func (s *Server) produce(from client, req *kmsg.ProduceRequest) *produced {
 	return p
 }
 
-func (s *Server) produceTarget(req *kmsg.ProduceRequest, topic string, index int32) (*node.Partition, error) {
+func (s *Server) produceTarget(req *kmsg.ProduceRequest, topic string, index int32) (*partition.Partition, error) {
 	switch {
 	case req.Acks < acksAll || req.Acks > 1:
 		return nil, errcode.Errorf(kerr.InvalidRequiredAcks, "acks is 0, 1 or -1 (all), not %d", req.Acks)
@@ -108,16 +112,18 @@ func (p *produced) await(ctx context.Context) kmsg.Response {
 		defer cancel()
 	}
 	for _, a := range p.pending {
-		if err := a.partition.Await(ctx, a.receipt); err != nil {
-			if !errors.Is(err, node.ErrTopicDeleted) {
-				// The batch is in the log, and clients take other codes for a refusal.
+		if err := a.replica.Await(ctx, a.receipt); err != nil {
+			// The batch is in the log, and clients take other codes for a refusal.
+			if errors.Is(err, kerr.NotEnoughReplicas) {
+				err = errcode.Errorf(kerr.NotEnoughReplicasAfterAppend, "the records may or may not be stored: %w", err)
+			} else if !errors.Is(err, partition.ErrTopicDeleted) {
 				err = errcode.Errorf(kerr.RequestTimedOut, "the records may or may not be stored: %w", err)
 			}
 			p.refuse(a.out, err)
 			continue
 		}
 		a.out.BaseOffset, a.out.LogAppendTime = int64(a.receipt.Base), a.receipt.LogAppendTime
-		a.out.LogStartOffset = int64(a.partition.StartOffset())
+		a.out.LogStartOffset = int64(a.replica.StartOffset())
 	}
 	return p.resp
 }

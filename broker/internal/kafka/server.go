@@ -2,7 +2,7 @@
 // connections, their framing, and one file for each API, which translates
 // between a request and calls on the node.
 //
-// It may import any of the broker's packages but cluster and datadir.
+// It may import any of the broker's packages but datadir.
 package kafka
 
 import (

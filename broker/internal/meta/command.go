@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 
 	"github.com/logchute/logchute/broker/internal/batch"
@@ -13,46 +14,38 @@ import (
 // changed. The command has no effect.
 var ErrStale = errors.New("the metadata changed while the request was being decided")
 
-// Command is one entry of the raft log. Exactly one field is set.
+// Command is one entry of the raft log. Its parts apply together, in this order.
 //
-// A command carries a finished decision and what that decision assumed. Policy
-// stays in the controller, so that it can change between versions while old
-// logs still replay to the same state.
+// A command carries a finished decision. Policy stays in the controller, so that
+// it can change between versions while old logs still replay to the same state.
 type Command struct {
-	RegisterBroker      *RegisterBroker      `json:"register_broker,omitempty"`
-	CreateTopic         *Topic               `json:"create_topic,omitempty"`
-	DeleteTopic         *DeleteTopic         `json:"delete_topic,omitempty"`
-	AddPartitions       *AddPartitions       `json:"add_partitions,omitempty"`
-	SetConfigs          *SetConfigs          `json:"set_configs,omitempty"`
-	ReportFolders       *ReportFolders       `json:"report_folders,omitempty"`
-	AllocateProducerIDs *AllocateProducerIDs `json:"allocate_producer_ids,omitempty"`
+	// After is the version that the decision was made on, and the only one that it
+	// applies to. A controller that is behind or deposed can thus do no harm.
+	After Version `json:"after"`
+
+	// Cluster names the cluster, once.
+	Cluster UUID `json:"cluster,omitzero"`
+	// Retire removes a broker, and bars its data directory for good.
+	Retire *NodeID `json:"retire,omitempty"`
+	// Brokers are added or replaced.
+	Brokers []Broker `json:"brokers,omitempty"`
+
+	CreateTopic *Topic `json:"create_topic,omitempty"`
+	// DeleteTopic replaces a topic with a [Tombstone].
+	DeleteTopic   UUID           `json:"delete_topic,omitzero"`
+	AddPartitions *AddPartitions `json:"add_partitions,omitempty"`
+	SetConfigs    *SetConfigs    `json:"set_configs,omitempty"`
+	// Partitions are replaced.
+	Partitions []PartitionChange `json:"partitions,omitempty"`
+	// Purged are the folders of deleted topics that have been removed.
+	Purged []Purge `json:"purged,omitempty"`
+
+	ProducerIDs *ProducerIDs `json:"producer_ids,omitempty"`
 }
 
-// RegisterBroker starts a new life of a broker. The first one names the cluster.
-type RegisterBroker struct {
-	Cluster UUID              `json:"cluster"`
-	Broker  Broker            `json:"broker"`
-	Changes []PartitionChange `json:"changes,omitempty"`
-}
-
-// PartitionChange replaces a partition's leadership if its epoch is still From.
-type PartitionChange struct {
-	PartitionID
-	From        PartitionEpoch    `json:"from"`
-	Leader      NodeID            `json:"leader"`
-	LeaderEpoch batch.LeaderEpoch `json:"leader_epoch"`
-	ISR         []NodeID          `json:"isr"`
-}
-
-// DeleteTopic replaces a topic with a [Tombstone].
-type DeleteTopic struct {
-	Topic UUID `json:"topic"`
-}
-
-// AddPartitions extends a topic that has From partitions.
+// AddPartitions extends a topic.
 type AddPartitions struct {
 	Topic      UUID        `json:"topic"`
-	From       int32       `json:"from"`
 	Partitions []Partition `json:"partitions"`
 }
 
@@ -62,45 +55,55 @@ type SetConfigs struct {
 	Configs map[string]string `json:"configs"`
 }
 
-// ReportFolders records that a broker has durably made the folders of new
-// partitions, and removed those of deleted topics.
-type ReportFolders struct {
-	Broker  NodeID        `json:"broker"`
-	Created []PartitionID `json:"created,omitempty"`
-	Removed []UUID        `json:"removed,omitempty"`
+// PartitionChange gives a partition a new value.
+type PartitionChange struct {
+	PartitionID
+	To Partition `json:"to"`
 }
 
-// AllocateProducerIDs hands the ids [First, First+Count) to the proposer.
-type AllocateProducerIDs struct {
+// Purge says that a broker has no folder of a deleted topic left.
+type Purge struct {
+	Topic  UUID   `json:"topic"`
+	Broker NodeID `json:"broker"`
+}
+
+// ProducerIDs hands the ids [First, First+Count) to the broker that asked.
+type ProducerIDs struct {
 	First batch.ProducerID `json:"first"`
 	Count int32            `json:"count"`
+}
+
+// Empty reports whether the command changes nothing.
+func (c Command) Empty() bool {
+	c.After = 0
+	return reflect.ValueOf(c).IsZero()
 }
 
 // Apply returns the state that follows s under c. A command applies whole or
 // not at all, and s never changes.
 func (s *State) Apply(c Command) (*State, error) {
-	d := draft{State: *s}
-	var err error
-	switch {
-	case c.RegisterBroker != nil:
-		err = d.registerBroker(c.RegisterBroker)
-	case c.CreateTopic != nil:
-		err = d.createTopic(c.CreateTopic)
-	case c.DeleteTopic != nil:
-		err = d.deleteTopic(c.DeleteTopic)
-	case c.AddPartitions != nil:
-		err = d.addPartitions(c.AddPartitions)
-	case c.SetConfigs != nil:
-		err = d.setConfigs(c.SetConfigs)
-	case c.ReportFolders != nil:
-		d.reportFolders(c.ReportFolders)
-	case c.AllocateProducerIDs != nil:
-		err = d.allocateProducerIDs(c.AllocateProducerIDs)
-	default:
-		err = errors.New("empty metadata command")
+	if c.After != s.version {
+		return nil, ErrStale
 	}
-	if err != nil {
+	d := draft{State: *s}
+	d.version++
+	if d.clusterID.IsZero() {
+		d.clusterID = c.Cluster
+	}
+	if c.Retire != nil {
+		d.retire(*c.Retire)
+	}
+	for _, b := range c.Brokers {
+		d.brokers = with(d.brokers, b.ID, b)
+	}
+	if err := d.changeTopics(c); err != nil {
 		return nil, err
+	}
+	for _, p := range c.Purged {
+		d.purge(p)
+	}
+	if ids := c.ProducerIDs; ids != nil {
+		d.nextProducerID = ids.First + batch.ProducerID(ids.Count)
 	}
 	next := d.State
 	return &next, nil
@@ -111,6 +114,35 @@ func (s *State) Apply(c Command) (*State, error) {
 type draft struct {
 	State
 	copied map[UUID]bool
+}
+
+func (d *draft) changeTopics(c Command) error {
+	if t := c.CreateTopic; t != nil {
+		if _, deleted := d.tombstones[t.ID]; t.ID.IsZero() || deleted || d.topics[t.ID] != nil || d.Topic(t.Name) != nil {
+			return fmt.Errorf("create topic %s: its name or id is taken", t.Name)
+		}
+		d.topics, d.names = with(d.topics, t.ID, t), with(d.names, t.Name, t.ID)
+	}
+	if t := d.topics[c.DeleteTopic]; t != nil {
+		d.bury(t)
+	}
+	if add := c.AddPartitions; add != nil {
+		if t := d.edit(add.Topic); t != nil {
+			t.Partitions = append(t.Partitions, add.Partitions...)
+		}
+	}
+	if set := c.SetConfigs; set != nil {
+		if t := d.edit(set.Topic); t != nil {
+			t.Configs = set.Configs
+		}
+	}
+	for _, change := range c.Partitions {
+		if _, ok := d.Partition(change.PartitionID); !ok {
+			return fmt.Errorf("change partition %d of topic %s: it does not exist", change.Index, change.Topic)
+		}
+		d.edit(change.Topic).Partitions[change.Index] = change.To
+	}
+	return nil
 }
 
 // edit returns a topic that the draft may write to, or nil if there is none.
@@ -129,103 +161,33 @@ func (d *draft) edit(id UUID) *Topic {
 	return &t
 }
 
-func (d *draft) editPartition(id PartitionID) *Partition {
-	t := d.edit(id.Topic)
-	if t == nil || id.Index < 0 || int(id.Index) >= len(t.Partitions) {
-		return nil
-	}
-	return &t.Partitions[id.Index]
-}
-
-func (d *draft) registerBroker(c *RegisterBroker) error {
-	if !d.clusterID.IsZero() && d.clusterID != c.Cluster || c.Broker.Epoch <= d.brokers[c.Broker.ID].Epoch {
-		return fmt.Errorf("register broker %d: %w", c.Broker.ID, ErrStale)
-	}
-	for _, change := range c.Changes {
-		p := d.editPartition(change.PartitionID)
-		if p == nil || p.Epoch != change.From {
-			return fmt.Errorf("change partition %d of topic %s: %w", change.Index, change.Topic, ErrStale)
-		}
-		p.Leader, p.LeaderEpoch, p.ISR = change.Leader, change.LeaderEpoch, change.ISR
-		p.Epoch++
-	}
-	d.clusterID = c.Cluster
-	d.brokers = with(d.brokers, c.Broker.ID, c.Broker)
-	return nil
-}
-
-func (d *draft) createTopic(t *Topic) error {
-	_, deleted := d.tombstones[t.ID]
-	if t.ID.IsZero() || deleted || d.topics[t.ID] != nil || d.Topic(t.Name) != nil {
-		return fmt.Errorf("create topic %s: %w", t.Name, ErrStale)
-	}
-	d.topics = with(d.topics, t.ID, t)
-	d.names = with(d.names, t.Name, t.ID)
-	return nil
-}
-
-func (d *draft) deleteTopic(c *DeleteTopic) error {
-	t := d.topics[c.Topic]
-	if t == nil {
-		return fmt.Errorf("delete topic %s: %w", c.Topic, ErrStale)
-	}
-	var holders []NodeID
+func (d *draft) bury(t *Topic) {
+	var holders Nodes
 	for _, p := range t.Partitions {
-		holders = append(holders, p.Replicas...)
+		holders = holders.With(p.Replicas...).With(p.Created...)
 	}
-	slices.Sort(holders)
-	d.tombstones = with(d.tombstones, t.ID, Tombstone{
-		ID: t.ID, Name: t.Name, Partitions: int32(len(t.Partitions)), Pending: slices.Compact(holders),
-	})
-	d.topics = without(d.topics, t.ID)
-	d.names = without(d.names, t.Name)
-	return nil
+	d.tombstones = with(d.tombstones, t.ID, Tombstone{ID: t.ID, Name: t.Name, Partitions: int32(len(t.Partitions)), Pending: holders})
+	d.topics, d.names = without(d.topics, t.ID), without(d.names, t.Name)
 }
 
-func (d *draft) addPartitions(c *AddPartitions) error {
-	t := d.edit(c.Topic)
-	if t == nil || len(t.Partitions) != int(c.From) {
-		return fmt.Errorf("add partitions to topic %s: %w", c.Topic, ErrStale)
-	}
-	t.Partitions = append(t.Partitions, c.Partitions...)
-	return nil
-}
-
-func (d *draft) setConfigs(c *SetConfigs) error {
-	t := d.edit(c.Topic)
-	if t == nil {
-		return fmt.Errorf("configure topic %s: %w", c.Topic, ErrStale)
-	}
-	t.Configs = c.Configs
-	return nil
-}
-
-// reportFolders cannot be stale: it states facts, and those about topics that
-// have gone since no longer matter.
-func (d *draft) reportFolders(c *ReportFolders) {
-	for _, id := range c.Created {
-		if p := d.editPartition(id); p != nil && !slices.Contains(p.Created, c.Broker) {
-			p.Created = append(slices.Clip(p.Created), c.Broker)
-		}
-	}
-	d.tombstones = maps.Clone(d.tombstones)
-	for _, id := range c.Removed {
-		t := d.tombstones[id]
-		t.Pending = slices.DeleteFunc(slices.Clone(t.Pending), func(n NodeID) bool { return n == c.Broker })
-		if len(t.Pending) == 0 {
-			delete(d.tombstones, id)
-		} else {
-			d.tombstones[id] = t
-		}
+func (d *draft) purge(p Purge) {
+	t := d.tombstones[p.Topic]
+	if t.Pending = t.Pending.Without(p.Broker); len(t.Pending) == 0 {
+		d.tombstones = without(d.tombstones, p.Topic)
+	} else {
+		d.tombstones = with(d.tombstones, p.Topic, t)
 	}
 }
 
-func (d *draft) allocateProducerIDs(c *AllocateProducerIDs) error {
-	if c.First < d.nextProducerID || c.Count <= 0 {
-		return fmt.Errorf("allocate producer ids from %d: %w", c.First, ErrStale)
+func (d *draft) retire(id NodeID) {
+	b, ok := d.brokers[id]
+	if !ok {
+		return
 	}
-	d.nextProducerID = c.First + batch.ProducerID(c.Count)
-	return nil
+	d.brokers, d.retired = without(d.brokers, id), append(slices.Clip(d.retired), b.Directory)
+	for _, t := range d.Tombstones() {
+		d.purge(Purge{t.ID, id})
+	}
 }
 
 func with[K comparable, V any](m map[K]V, k K, v V) map[K]V {

@@ -21,7 +21,9 @@ type envelope[T any] struct {
 }
 
 type snapshot struct {
+	Version        Version          `json:"state_version"`
 	Cluster        UUID             `json:"cluster"`
+	Retired        []UUID           `json:"retired"`
 	NextProducerID batch.ProducerID `json:"next_producer_id"`
 	Brokers        []Broker         `json:"brokers"`
 	Topics         []*Topic         `json:"topics"`
@@ -39,7 +41,7 @@ func DecodeCommand(data []byte) (Command, error) {
 	if err := decode(data, &c); err != nil {
 		return Command{}, fmt.Errorf("metadata command: %w", err)
 	}
-	if c == (Command{}) {
+	if c.Empty() {
 		return Command{}, errors.New("metadata command: of no known kind")
 	}
 	return c, nil
@@ -48,7 +50,9 @@ func DecodeCommand(data []byte) (Command, error) {
 // Snapshot returns the whole state. Equal states give equal bytes.
 func (s *State) Snapshot() ([]byte, error) {
 	return json.Marshal(envelope[snapshot]{formatVersion, snapshot{
+		Version:        s.version,
 		Cluster:        s.clusterID,
+		Retired:        s.retired,
 		NextProducerID: s.nextProducerID,
 		Brokers:        s.Brokers(),
 		Topics:         s.Topics(),
@@ -63,7 +67,9 @@ func Restore(data []byte) (*State, error) {
 		return nil, fmt.Errorf("metadata snapshot: %w", err)
 	}
 	s := &State{
+		version:        snap.Version,
 		clusterID:      snap.Cluster,
+		retired:        snap.Retired,
 		nextProducerID: snap.NextProducerID,
 		brokers:        map[NodeID]Broker{},
 		topics:         map[UUID]*Topic{},

@@ -23,6 +23,7 @@ func apply(t *testing.T, s *meta.State, cmds ...meta.Command) *meta.State {
 	t.Helper()
 	for _, c := range cmds {
 		var err error
+		c.After = s.Version()
 		if s, err = s.Apply(c); err != nil {
 			t.Fatal(err)
 		}
@@ -30,63 +31,63 @@ func apply(t *testing.T, s *meta.State, cmds ...meta.Command) *meta.State {
 	return s
 }
 
-func TestStaleCommandsAreRefused(t *testing.T) {
-	register := func(cluster byte, epoch meta.BrokerEpoch, changes ...meta.PartitionChange) meta.Command {
-		return meta.Command{RegisterBroker: &meta.RegisterBroker{
-			Cluster: meta.UUID{cluster}, Broker: meta.Broker{ID: 1, Epoch: epoch}, Changes: changes,
-		}}
-	}
-	s := apply(t, &meta.State{}, register(9, 1), topic(1, "a", 1), topic(2, "gone", 1),
-		meta.Command{DeleteTopic: &meta.DeleteTopic{Topic: meta.UUID{2}}},
-		meta.Command{AllocateProducerIDs: &meta.AllocateProducerIDs{Count: 10}})
-
-	for name, c := range map[string]meta.Command{
-		"same broker epoch":     register(9, 1),
-		"other cluster":         register(8, 2),
-		"old partition epoch":   register(9, 2, meta.PartitionChange{PartitionID: meta.PartitionID{Topic: meta.UUID{1}}, From: 7}),
-		"name taken":            topic(3, "a", 1),
-		"id taken":              topic(1, "b", 1),
-		"id of a deleted topic": topic(2, "b", 1),
-		"delete twice":          {DeleteTopic: &meta.DeleteTopic{Topic: meta.UUID{2}}},
-		"grown meanwhile":       {AddPartitions: &meta.AddPartitions{Topic: meta.UUID{1}, From: 2}},
-		"configure deleted":     {SetConfigs: &meta.SetConfigs{Topic: meta.UUID{2}}},
-		"producer ids taken":    {AllocateProducerIDs: &meta.AllocateProducerIDs{Count: 10}},
-	} {
-		if _, err := s.Apply(c); !errors.Is(err, meta.ErrStale) {
-			t.Errorf("%s: got %v, want ErrStale", name, err)
+func TestACommandAppliesOnlyToTheStateThatItWasDecidedOn(t *testing.T) {
+	s := apply(t, &meta.State{}, topic(1, "a", 1), topic(2, "b", 1))
+	for after, want := range map[meta.Version]error{0: meta.ErrStale, 1: meta.ErrStale, 2: nil, 3: meta.ErrStale} {
+		if _, err := s.Apply(meta.Command{After: after, DeleteTopic: meta.UUID{1}}); !errors.Is(err, want) {
+			t.Errorf("after version %d: got %v, want %v", after, err, want)
 		}
 	}
 }
 
-func TestTombstoneLastsUntilEveryReplicaHasRemovedItsFolders(t *testing.T) {
-	removed := func(broker meta.NodeID) meta.Command {
-		return meta.Command{ReportFolders: &meta.ReportFolders{Broker: broker, Removed: []meta.UUID{{1}}}}
-	}
-	s := apply(t, &meta.State{}, topic(1, "a", 1, 2), meta.Command{DeleteTopic: &meta.DeleteTopic{Topic: meta.UUID{1}}}, removed(1))
-	if got := s.Tombstones(); len(got) != 1 || got[0].Name != "a" || s.Topic("a") != nil {
-		t.Fatalf("with one replica pending: tombstones %+v, topic %+v", got, s.Topic("a"))
-	}
-	if got := apply(t, s, removed(2)).Tombstones(); len(got) != 0 {
-		t.Fatalf("with none pending: %+v", got)
+func TestImpossibleCommandsAreRefusedWhole(t *testing.T) {
+	s := apply(t, &meta.State{}, topic(1, "a", 1), topic(2, "gone", 1), meta.Command{DeleteTopic: meta.UUID{2}})
+	for name, c := range map[string]meta.Command{
+		"name taken":            topic(3, "a", 1),
+		"id taken":              topic(1, "b", 1),
+		"id of a deleted topic": topic(2, "b", 1),
+		"no such partition":     {Partitions: []meta.PartitionChange{{PartitionID: meta.PartitionID{Topic: meta.UUID{1}, Index: 1}}}},
+	} {
+		c.After, c.Brokers = s.Version(), []meta.Broker{{ID: 1}}
+		if _, err := s.Apply(c); err == nil || len(s.Brokers()) > 0 {
+			t.Errorf("%s: got %v, and brokers %v", name, err, s.Brokers())
+		}
 	}
 }
 
-func drawCommand(t *rapid.T) meta.Command {
+func TestTombstoneLastsUntilEveryReplicaHasRemovedItsFoldersOrGone(t *testing.T) {
+	s := apply(t, &meta.State{}, meta.Command{Brokers: []meta.Broker{{ID: 2, Directory: meta.UUID{7}}}}, topic(1, "a", 1, 2),
+		meta.Command{DeleteTopic: meta.UUID{1}}, meta.Command{Purged: []meta.Purge{{Topic: meta.UUID{1}, Broker: 1}}})
+	if got := s.Tombstones(); len(got) != 1 || got[0].Name != "a" || s.Topic("a") != nil {
+		t.Fatalf("with one replica pending: tombstones %+v, topic %+v", got, s.Topic("a"))
+	}
+	if s = apply(t, s, meta.Command{Retire: new(meta.NodeID(2))}); len(s.Tombstones()) != 0 || !s.Retired(meta.UUID{7}) {
+		t.Fatalf("with none pending: %+v", s.Tombstones())
+	}
+}
+
+func drawCommand(t *rapid.T, after meta.Version) meta.Command {
 	small := func(label string) int32 { return rapid.Int32Range(0, 2).Draw(t, label) }
 	id, node := meta.UUID{byte(small("topic") + 1)}, meta.NodeID(small("node"))
-	partition := meta.PartitionID{Topic: id, Index: small("index")}
-	return rapid.SampledFrom([]meta.Command{
+	nodes := meta.Nodes{node}
+	c := rapid.SampledFrom([]meta.Command{
 		topic(id[0], fmt.Sprint("t", small("name")), node),
-		{DeleteTopic: &meta.DeleteTopic{Topic: id}},
-		{AddPartitions: &meta.AddPartitions{Topic: id, From: small("from"), Partitions: []meta.Partition{{Replicas: []meta.NodeID{node}}}}},
+		{DeleteTopic: id},
+		{AddPartitions: &meta.AddPartitions{Topic: id, Partitions: []meta.Partition{{Replicas: nodes}}}},
 		{SetConfigs: &meta.SetConfigs{Topic: id, Configs: map[string]string{"k": fmt.Sprint(node)}}},
-		{ReportFolders: &meta.ReportFolders{Broker: node, Created: []meta.PartitionID{partition}, Removed: []meta.UUID{id}}},
-		{AllocateProducerIDs: &meta.AllocateProducerIDs{First: batch.ProducerID(small("first")), Count: 1}},
-		{RegisterBroker: &meta.RegisterBroker{
-			Cluster: meta.UUID{9}, Broker: meta.Broker{ID: node, Epoch: meta.BrokerEpoch(small("epoch"))},
-			Changes: []meta.PartitionChange{{PartitionID: partition, Leader: node, LeaderEpoch: 1}},
-		}},
+		{Purged: []meta.Purge{{Topic: id, Broker: node}}},
+		{ProducerIDs: &meta.ProducerIDs{First: batch.ProducerID(small("first")), Count: 1}},
+		{Retire: &node},
+		{
+			Cluster: meta.UUID{9}, Brokers: []meta.Broker{{ID: node, Directory: id, Fenced: after}},
+			Partitions: []meta.PartitionChange{{
+				PartitionID: meta.PartitionID{Topic: id, Index: small("index")},
+				To:          meta.Partition{Replicas: nodes, Eligible: nodes, Adding: nodes, Removing: nodes, Offline: nodes, Created: nodes},
+			}},
+		},
 	}).Draw(t, "command")
+	c.After = after
+	return c
 }
 
 // One replica applies commands directly. The other gets each through its stored
@@ -101,7 +102,7 @@ func TestReplicasAgreeAndOldStatesNeverChange(t *testing.T) {
 		}
 		s := &meta.State{}
 		for range 40 {
-			c, before := drawCommand(t), must(s.Snapshot())
+			c, before := drawCommand(t, s.Version()), must(s.Snapshot())
 			restored, restoreErr := meta.Restore(before)
 			decoded, decodeErr := meta.DecodeCommand(must(c.Encode()))
 			must(nil, errors.Join(restoreErr, decodeErr))
@@ -127,12 +128,12 @@ func TestReplicasAgreeAndOldStatesNeverChange(t *testing.T) {
 
 func TestVersionOneStaysReadable(t *testing.T) {
 	c, err := meta.DecodeCommand([]byte(`{"version":1,"body":{"create_topic":{"id":"AQAAAAAAAAAAAAAAAAAAAA","name":"a",
-		"partitions":[{"replicas":[1],"isr":[1],"leader":1,"leader_epoch":3,"epoch":4,"created":[1]}],"configs":{"k":"v"}}}}`))
+		"partitions":[{"replicas":[1],"isr":[1],"min_isr":2,"leader":1,"leader_epoch":3,"epoch":4,"created":[1]}],"configs":{"k":"v"}}}}`))
 	if err != nil {
 		t.Fatal(err)
 	}
 	got := fmt.Sprint(*apply(t, &meta.State{}, c).TopicByID(meta.UUID{1}))
-	if want := "{AQAAAAAAAAAAAAAAAAAAAA a [{[1] [1] 1 3 4 [1]}] map[k:v]}"; got != want {
+	if want := "{AQAAAAAAAAAAAAAAAAAAAA a [{[1] [1] [] 2 1 3 4 [] [] [] [1]}] map[k:v]}"; got != want {
 		t.Fatalf("got %s, want %s", got, want)
 	}
 }

@@ -8,6 +8,7 @@ package meta
 
 import (
 	"cmp"
+	"iter"
 	"maps"
 	"slices"
 
@@ -15,12 +16,12 @@ import (
 )
 
 type (
+	// Version counts the commands that a [State] has applied.
+	Version int64
 	// NodeID names a broker.
 	NodeID int32
 	// BrokerEpoch rises each time a broker registers, which fences its earlier lives.
 	BrokerEpoch int64
-	// PartitionEpoch rises with every change of a partition's leader or ISR.
-	PartitionEpoch int32
 )
 
 // Broker is a node's latest registration.
@@ -28,8 +29,15 @@ type Broker struct {
 	ID        NodeID      `json:"id"`
 	Epoch     BrokerEpoch `json:"epoch"`
 	Directory UUID        `json:"directory"`
-	Host      string      `json:"host"`
-	Port      int32       `json:"port"`
+	Rack      string      `json:"rack,omitempty"`
+	// Host and Port are where clients dial.
+	Host string `json:"host"`
+	Port int32  `json:"port"`
+	// Peer is where other nodes dial. A node that stands alone has none.
+	Peer string `json:"peer,omitempty"`
+	// Fenced is the version at which the broker was taken out of service, and zero
+	// while it is in. A fenced broker leads nothing and is in no ISR.
+	Fenced Version `json:"fenced,omitempty"`
 }
 
 // Topic is a named set of partitions. A name can be used again; an ID never is.
@@ -40,31 +48,13 @@ type Topic struct {
 	Configs    map[string]string `json:"configs,omitempty"`
 }
 
-// Partition says where a partition lives and who leads it.
-type Partition struct {
-	Replicas    []NodeID          `json:"replicas"`
-	ISR         []NodeID          `json:"isr"`
-	Leader      NodeID            `json:"leader"`
-	LeaderEpoch batch.LeaderEpoch `json:"leader_epoch"`
-	Epoch       PartitionEpoch    `json:"epoch"`
-	// Created lists the replicas that have made their folder. It tells a folder
-	// that a crash left unmade from one that has vanished with its records.
-	Created []NodeID `json:"created,omitempty"`
-}
-
-// PartitionID names a partition of one incarnation of a topic.
-type PartitionID struct {
-	Topic UUID  `json:"topic"`
-	Index int32 `json:"index"`
-}
-
 // Tombstone is the record of a deleted topic, and the only thing that
 // authorises removing its folders. It lasts until every replica has done so.
 type Tombstone struct {
-	ID         UUID     `json:"id"`
-	Name       string   `json:"name"`
-	Partitions int32    `json:"partitions"`
-	Pending    []NodeID `json:"pending"`
+	ID         UUID   `json:"id"`
+	Name       string `json:"name"`
+	Partitions int32  `json:"partitions"`
+	Pending    Nodes  `json:"pending"`
 }
 
 // State is the metadata at one point of the raft log. The zero State is empty.
@@ -72,13 +62,18 @@ type Tombstone struct {
 // A State and everything reached through it are immutable, so readers share it
 // without locks. A topic that a command leaves alone keeps its pointer.
 type State struct {
+	version        Version
 	clusterID      UUID
+	retired        []UUID
 	nextProducerID batch.ProducerID
 	brokers        map[NodeID]Broker
 	topics         map[UUID]*Topic
 	names          map[string]UUID
 	tombstones     map[UUID]Tombstone
 }
+
+// Version is zero for the empty state.
+func (s *State) Version() Version { return s.version }
 
 // ClusterID is zero until the first broker registers.
 func (s *State) ClusterID() UUID { return s.clusterID }
@@ -91,6 +86,15 @@ func (s *State) Broker(id NodeID) (Broker, bool) {
 	b, ok := s.brokers[id]
 	return b, ok
 }
+
+// Serving reports whether a broker is registered and not fenced.
+func (s *State) Serving(id NodeID) bool {
+	b, ok := s.brokers[id]
+	return ok && b.Fenced == 0
+}
+
+// Retired reports whether a data directory's broker has been removed or replaced.
+func (s *State) Retired(directory UUID) bool { return slices.Contains(s.retired, directory) }
 
 // Brokers returns every broker, by id.
 func (s *State) Brokers() []Broker {
@@ -106,6 +110,28 @@ func (s *State) TopicByID(id UUID) *Topic { return s.topics[id] }
 // Topics returns every topic, by name.
 func (s *State) Topics() []*Topic {
 	return slices.SortedFunc(maps.Values(s.topics), func(a, b *Topic) int { return cmp.Compare(a.Name, b.Name) })
+}
+
+// Partition returns a partition, if it exists.
+func (s *State) Partition(id PartitionID) (Partition, bool) {
+	t := s.topics[id.Topic]
+	if t == nil || id.Index < 0 || int(id.Index) >= len(t.Partitions) {
+		return Partition{}, false
+	}
+	return t.Partitions[id.Index], true
+}
+
+// Partitions yields every partition, in the order of [State.Topics].
+func (s *State) Partitions() iter.Seq2[PartitionID, Partition] {
+	return func(yield func(PartitionID, Partition) bool) {
+		for _, t := range s.Topics() {
+			for i, p := range t.Partitions {
+				if !yield(PartitionID{t.ID, int32(i)}, p) {
+					return
+				}
+			}
+		}
+	}
 }
 
 // PartitionCount is the number of partitions in all topics.

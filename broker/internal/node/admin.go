@@ -1,8 +1,10 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -14,65 +16,82 @@ import (
 	"github.com/logchute/logchute/broker/internal/meta"
 )
 
-// CreateTopic creates a topic and opens its partitions. With validateOnly it
+// readyTimeout bounds the wait for new partitions. Clients retry one that is late.
+const readyTimeout = 10 * time.Second
+
+// Change has the controller carry out a request, or with validateOnly only judge
+// it, and returns once this node has acted on the result.
+func (n *Node) Change(ctx context.Context, req controller.Request, validateOnly bool) error {
+	_, err := n.change(ctx, req, validateOnly)
+	return err
+}
+
+// CreateTopic creates a topic and waits for its partitions. With validateOnly it
 // returns the topic that it would create.
 func (n *Node) CreateTopic(ctx context.Context, req controller.NewTopic, validateOnly bool) (*meta.Topic, error) {
-	cmd, err := n.change(ctx, validateOnly, func(s *meta.State) (meta.Command, error) {
-		return controller.CreateTopic(s, n.settings, datadir.NewUUID(), req)
-	})
-	if err != nil || validateOnly {
-		return cmd.CreateTopic, err
+	req.ID = datadir.NewUUID()
+	got, err := n.change(ctx, controller.Request{CreateTopic: &req}, validateOnly)
+	if errors.Is(err, kerr.TopicAlreadyExists) && !validateOnly {
+		// Whoever lost a race to create it goes on to use it.
+		_ = n.AwaitTopic(ctx, req.Name, 0)
 	}
-	n.logger.Info("created a topic", "topic", req.Name, "partitions", len(cmd.CreateTopic.Partitions))
-	return cmd.CreateTopic, n.checkOnline(cmd.CreateTopic.ID, 0)
+	if err != nil || validateOnly {
+		return got.Topic, err
+	}
+	err = n.AwaitTopic(ctx, req.Name, 0)
+	if t := cmp.Or(n.Metadata().TopicByID(req.ID), got.Topic); t != nil {
+		return t, err
+	}
+	return controller.TopicByID(n.Metadata(), req.ID)
 }
 
-// GrowTopic adds partitions to a topic until it has total.
-func (n *Node) GrowTopic(ctx context.Context, name string, total int32, assignment [][]meta.NodeID, validateOnly bool) error {
-	cmd, err := n.change(ctx, validateOnly, func(s *meta.State) (meta.Command, error) {
-		return controller.GrowTopic(s, name, total, assignment)
-	})
-	if err != nil || validateOnly {
+// GrowTopic adds partitions to a topic, and waits for them.
+func (n *Node) GrowTopic(ctx context.Context, req controller.Growth, validateOnly bool) error {
+	had := 0
+	if t := n.Metadata().Topic(req.Topic); t != nil {
+		had = len(t.Partitions)
+	}
+	if err := n.Change(ctx, controller.Request{GrowTopic: &req}, validateOnly); err != nil || validateOnly {
 		return err
 	}
-	return n.checkOnline(cmd.AddPartitions.Topic, cmd.AddPartitions.From)
+	return n.AwaitTopic(ctx, req.Topic, had)
 }
 
-// checkOnline reports the first of a topic's new partitions that did not open.
-func (n *Node) checkOnline(topic meta.UUID, from int32) error {
-	partitions := n.view.Load().partitions[topic]
-	for _, p := range partitions[min(int(from), len(partitions)):] {
-		if err := p.Err(); err != nil {
+// AwaitTopic waits until each replica in sync has its folder, for a topic's
+// partitions from an index on. It reports one that no replica could open.
+func (n *Node) AwaitTopic(ctx context.Context, name string, from int) error {
+	ctx, cancel := context.WithTimeout(ctx, readyTimeout)
+	defer cancel()
+	var partitions []meta.Partition
+	_ = n.applied.Await(ctx, func(s *meta.State) bool {
+		if t := s.Topic(name); t != nil {
+			partitions = t.Partitions[min(from, len(t.Partitions)):]
+		}
+		return s.Topic(name) == nil || !slices.ContainsFunc(partitions, func(p meta.Partition) bool { return len(p.ISR.Without(p.Created...)) > 0 })
+	})
+	for i, p := range partitions {
+		_, err := n.Partition(name, int32(from+i))
+		switch broken := errors.Is(err, kerr.KafkaStorageError); {
+		case broken && len(p.ISR.Without(n.ID())) == 0:
 			return errcode.Errorf(kerr.KafkaStorageError, "the change was recorded, but %w", err)
+		case p.Leader == meta.NoLeader && len(p.Offline) > 0:
+			return errcode.Errorf(kerr.KafkaStorageError, "the change was recorded, but %s/%d is offline; see the log of broker %d", name, from+i, p.Offline[0])
 		}
 	}
 	return nil
 }
 
-// DeleteTopic deletes a topic and removes its folders.
-func (n *Node) DeleteTopic(ctx context.Context, id meta.UUID) error {
-	_, err := n.change(ctx, false, func(s *meta.State) (meta.Command, error) {
-		return controller.DeleteTopic(s, id)
-	})
-	return err
-}
-
-// ConfigureTopic changes a topic's configs, with effect at once.
-func (n *Node) ConfigureTopic(ctx context.Context, req controller.Reconfigure, validateOnly bool) error {
-	_, err := n.change(ctx, validateOnly, func(s *meta.State) (meta.Command, error) {
-		return controller.ConfigureTopic(s, n.settings, req)
-	})
-	return err
-}
-
 // EnsureOffsetsTopic returns [controller.OffsetsTopic], which it creates if need be.
 func (n *Node) EnsureOffsetsTopic(ctx context.Context) (*meta.Topic, error) {
 	if t := n.Metadata().Topic(controller.OffsetsTopic); t != nil {
+		if slices.ContainsFunc(t.Partitions, func(p meta.Partition) bool { return len(p.Created) == 0 && len(p.ISR) > 0 }) {
+			_ = n.AwaitTopic(ctx, t.Name, 0) // Only a request for a partition that is offline fails.
+		}
 		return t, nil
 	}
 	t, err := n.CreateTopic(ctx, controller.NewTopic{
 		Name:       controller.OffsetsTopic,
-		Partitions: int32(n.settings.Groups.OffsetsTopicPartitions),
+		Partitions: int32(n.cfg.Settings.Groups.OffsetsTopicPartitions),
 		Replicas:   controller.Default,
 		Internal:   true,
 		Configs: map[string]string{
@@ -95,57 +114,12 @@ func (n *Node) NewProducerID(ctx context.Context) (batch.ProducerID, error) {
 	ids.Lock()
 	defer ids.Unlock()
 	if ids.next == ids.end {
-		cmd, err := n.change(ctx, false, func(s *meta.State) (meta.Command, error) {
-			return controller.AllocateProducerIDs(s, time.Now()), nil
-		})
+		got, err := n.change(ctx, controller.Request{ProducerIDs: true}, false)
 		if err != nil {
 			return batch.NoProducerID, err
 		}
-		ids.next = cmd.AllocateProducerIDs.First
-		ids.end = ids.next + batch.ProducerID(cmd.AllocateProducerIDs.Count)
+		ids.next, ids.end = got.ProducerIDs.First, got.ProducerIDs.First+batch.ProducerID(got.ProducerIDs.Count)
 	}
 	ids.next++
 	return ids.next - 1, nil
-}
-
-// OnTopicDeleted has fn called for each topic deleted from now on: once it has
-// left [Node.Metadata], before the deletion is answered, and with no lock held.
-func (n *Node) OnTopicDeleted(fn func(*meta.Topic)) {
-	n.control.Lock()
-	defer n.control.Unlock()
-	n.onDeleted = append(n.onDeleted, fn)
-}
-
-// change decides a command on the current metadata, commits it, and brings the
-// partitions into line with the result.
-func (n *Node) change(ctx context.Context, validateOnly bool, decide func(*meta.State) (meta.Command, error)) (meta.Command, error) {
-	n.control.Lock()
-	defer n.unlockControl()
-	if err := ctx.Err(); err != nil {
-		return meta.Command{}, err
-	}
-	cmd, err := decide(n.cluster.State())
-	if err != nil || validateOnly {
-		return cmd, err
-	}
-	if err := n.cluster.Propose(cmd); err != nil {
-		n.logger.Error("cannot change the metadata", "error", err)
-		n.reconcileLater()
-		return cmd, errcode.Errorf(kerr.RequestTimedOut, "the change may or may not take effect: %w", err)
-	}
-	n.reconcile()
-	return cmd, nil
-}
-
-// unlockControl releases n.control, then announces the topics that went while it was held.
-func (n *Node) unlockControl() {
-	deleted, listeners := n.deleted, n.onDeleted
-	n.deleted = nil
-	n.control.Unlock()
-	for _, t := range deleted {
-		n.logger.Info("deleted a topic", "topic", t.Name)
-		for _, fn := range listeners {
-			fn(t)
-		}
-	}
 }

@@ -1,10 +1,8 @@
-// Package node drives one broker's state machines, and owns their I/O and
-// timers: it commits the controller's decisions, keeps the partitions' folders
-// and logs in line with the metadata, syncs them, and cleans them.
+// Package node is one running broker. It owns the goroutines, timers and
+// connections that drive the state machines and the replicas: it registers with the
+// controller, acts on the metadata, replicates, and is the controller when elected.
 //
-// It may import any of the broker's packages but kafka.
-//
-// Locks are taken in this order: Node.producerIDs, Node.control, Partition.mu.
+// It may import any of the broker's packages but coordinator and kafka.
 package node
 
 import (
@@ -14,22 +12,18 @@ import (
 	"log/slog"
 	"sync"
 	"sync/atomic"
-	"time"
-
-	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/logchute/logchute/broker/internal/batch"
 	"github.com/logchute/logchute/broker/internal/cluster"
-	"github.com/logchute/logchute/broker/internal/controller"
 	"github.com/logchute/logchute/broker/internal/datadir"
-	"github.com/logchute/logchute/broker/internal/errcode"
 	"github.com/logchute/logchute/broker/internal/meta"
+	"github.com/logchute/logchute/broker/internal/partition"
 	"github.com/logchute/logchute/broker/internal/settings"
 	"github.com/logchute/logchute/broker/internal/vfs"
 )
 
-// retryInterval is the wait before another try at what a full disk refused.
-const retryInterval = time.Second
+// ErrRemoved is why a node ends once it has been removed from its cluster.
+var ErrRemoved = errors.New("this broker has been removed from the cluster")
 
 // Config describes a node.
 type Config struct {
@@ -37,9 +31,14 @@ type Config struct {
 	Dir string
 	// FS holds the partitions' folders. The metadata is always on the real disk.
 	FS vfs.FS
+	// ID is zero to take the directory's.
+	ID   meta.NodeID
+	Rack string
 	// Host and Port are where clients are told to dial.
-	Host     string
-	Port     int32
+	Host string
+	Port int32
+	// Network is nil for a node that stands alone. Open takes over its listener.
+	Network  *cluster.Network
 	Settings *settings.Broker
 	NoFsync  bool
 	// KeepAll turns retention and compaction off.
@@ -49,144 +48,130 @@ type Config struct {
 
 // Node is one broker's metadata and partitions. It is safe for concurrent use.
 type Node struct {
-	id       meta.NodeID
-	settings *settings.Broker
+	cfg      Config
+	identity datadir.Identity
+	life     meta.BrokerEpoch // zero until it has registered
 	logger   *slog.Logger
-	cluster  *cluster.Cluster
-	folders  folders
-	noFsync  bool
-	keepAll  bool
+
+	cluster    *cluster.Cluster
+	partitions *partition.Set
+	// applied is the metadata that the partitions have acted on.
+	applied *cluster.News
+	// term is set while this node is the controller.
+	term atomic.Pointer[term]
+
+	ready, stopping atomic.Bool
+	beat, news      nudge
 	// syncSlots bounds the fsyncs in progress, each of which occupies a thread.
 	syncSlots chan struct{}
+	syncs     sync.WaitGroup
 
-	view atomic.Pointer[view]
-
-	// control serialises changes to the metadata and to the set of partitions.
-	control   sync.Mutex
-	deleted   []*meta.Topic // not yet announced
-	onDeleted []func(*meta.Topic)
-
+	listeners struct {
+		sync.Mutex
+		all []func(old, now *meta.State)
+	}
 	producerIDs struct {
 		sync.Mutex
 		next, end batch.ProducerID
 	}
 
-	retry  chan struct{}
-	cancel context.CancelFunc
-	wg     sync.WaitGroup
+	// running ends, with the cause, when the node closes or can go on no longer.
+	running context.Context
+	end     context.CancelCauseFunc
+	wg      sync.WaitGroup
 }
 
-// view is the metadata together with the partitions opened for it, so that a
-// client is never told of a partition that is not ready. It is immutable.
-type view struct {
-	state      *meta.State
-	partitions map[meta.UUID][]*Partition
-}
-
-// Open loads the metadata, registers a new life of this broker, and recovers
-// every partition. One that cannot be recovered is offline, and no error.
+// Open registers a new life of this broker, recovers its partitions, and returns
+// once it is in service. In a cluster that takes a majority of the voters. A
+// partition that cannot be recovered is offline, and no error.
 func Open(ctx context.Context, cfg Config) (*Node, error) {
 	n := &Node{
-		settings:  cfg.Settings,
-		logger:    cfg.Logger,
-		folders:   folders{fs: cfg.FS, dir: cfg.Dir},
-		retry:     make(chan struct{}, 1),
-		noFsync:   cfg.NoFsync,
-		keepAll:   cfg.KeepAll,
-		syncSlots: make(chan struct{}, diskParallelism),
+		cfg: cfg, logger: cfg.Logger, applied: cluster.NewNews(&meta.State{}),
+		beat: newNudge(), news: newNudge(), syncSlots: make(chan struct{}, diskParallelism),
 	}
-	n.view.Store(&view{state: &meta.State{}})
-
-	found, err := n.folders.list()
-	if err == nil && len(found) == 0 {
-		err = n.folders.anchor()
-	}
-	if err != nil {
-		return nil, fmt.Errorf("data directory %s: %w", cfg.Dir, err)
-	}
-	identity, err := datadir.Identify(cfg.Dir)
-	if err != nil {
+	if err := n.load(ctx); err != nil {
 		return nil, err
 	}
-	n.id = identity.Node
-	n.cluster, err = cluster.Open(ctx, cluster.Config{
-		Dir: datadir.RaftDir(cfg.Dir), Node: n.id, Bootstrap: len(found) == 0, Logger: cfg.Logger,
-	})
-	if errors.Is(err, cluster.ErrNoMetadata) {
-		return nil, fmt.Errorf("%w, yet %s holds partitions such as %s; restore the metadata from a backup, or move them elsewhere to start empty",
-			err, cfg.Dir, found[0])
-	}
-	if err != nil {
-		return nil, err
-	}
-
-	background, cancel := context.WithCancel(context.Background())
-	n.cancel = cancel
-	self := meta.Broker{ID: n.id, Directory: identity.Directory, Host: cfg.Host, Port: cfg.Port}
-	_, err = n.change(ctx, false, func(s *meta.State) (meta.Command, error) {
-		return controller.Register(s, identity.Cluster, self)
-	})
-	if err != nil {
+	n.running, n.end = context.WithCancelCause(context.Background())
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	defer context.AfterFunc(n.running, func() { cancel(n.Err()) })()
+	if err := n.join(ctx); err != nil {
 		return nil, errors.Join(fmt.Errorf("data directory %s: %w", cfg.Dir, err), n.Close())
 	}
-	n.warnOfStrays()
-	n.wg.Go(func() { n.retryLoop(background) })
-	n.startCleaning(background)
 	return n, nil
 }
+
+// load reads the data directory, and starts to take part in the cluster.
+func (n *Node) load(ctx context.Context) (err error) {
+	cfg := n.cfg
+	var found []string
+	if n.identity, err = datadir.Identify(cfg.Dir, cfg.ID); err == nil {
+		n.partitions, found, err = partition.NewSet(partition.Config{
+			Node: n.identity.Node, Host: host{n}, FS: cfg.FS, Dir: cfg.Dir, Settings: cfg.Settings, NoFsync: cfg.NoFsync, Logger: cfg.Logger,
+		})
+	}
+	if err != nil {
+		if cfg.Network != nil {
+			cfg.Network.Listener.Close()
+		}
+		return err
+	}
+	n.cluster, err = cluster.Open(ctx, cluster.Config{
+		Dir: datadir.RaftDir(cfg.Dir), Node: n.identity.Node, Directory: n.identity.Directory, Cluster: n.identity.Cluster,
+		New: n.identity.Cluster.IsZero() && len(found) == 0, Network: cfg.Network, Logger: cfg.Logger,
+	})
+	if errors.Is(err, cluster.ErrNoMetadata) {
+		return fmt.Errorf("%w, yet %s has been used; restore the metadata from a backup, or start on an empty directory", err, cfg.Dir)
+	}
+	return err
+}
+
+// Done is closed when the node can go on no longer, and should be closed.
+func (n *Node) Done() <-chan struct{} { return n.running.Done() }
+
+// Err says why the node is done.
+func (n *Node) Err() error { return context.Cause(n.running) }
 
 // Close syncs and closes every log, and the metadata. Calls that change the
 // metadata must have returned.
 func (n *Node) Close() error {
-	n.cancel()
+	n.end(nil)
 	n.wg.Wait()
-	var all []*Partition
-	for _, partitions := range n.view.Load().partitions {
-		all = append(all, partitions...)
+	err := n.partitions.Close()
+	n.syncs.Wait()
+	if err == nil && n.ready.Load() {
+		err = datadir.MarkUnsynced(n.cfg.Dir, false)
 	}
-	errs := make([]error, len(all))
-	inParallel(len(all), func(i int) {
-		errs[i] = all[i].close(errcode.Errorf(kerr.NotLeaderForPartition, "the broker is stopping"))
-	})
-	return errors.Join(errors.Join(errs...), n.cluster.Close())
+	return errors.Join(err, n.cluster.Close())
 }
 
 // ID is this broker's id.
-func (n *Node) ID() meta.NodeID { return n.id }
+func (n *Node) ID() meta.NodeID { return n.identity.Node }
 
 // Settings returns the broker's settings.
-func (n *Node) Settings() *settings.Broker { return n.settings }
+func (n *Node) Settings() *settings.Broker { return n.cfg.Settings }
+
+// Cluster returns the node's membership of its cluster.
+func (n *Node) Cluster() *cluster.Cluster { return n.cluster }
 
 // Metadata returns the metadata that this node has acted on.
-func (n *Node) Metadata() *meta.State { return n.view.Load().state }
+func (n *Node) Metadata() *meta.State { return n.partitions.Metadata() }
 
-// Partition returns a partition that is online. Errors carry Kafka's codes.
-func (n *Node) Partition(topic string, index int32) (*Partition, error) {
-	v := n.view.Load()
-	t, err := controller.Topic(v.state, topic)
-	if err != nil {
-		return nil, err
-	}
-	return v.partition(t, index)
+// Partition returns a replica that is online. Errors carry Kafka's codes.
+func (n *Node) Partition(topic string, index int32) (*partition.Partition, error) {
+	return n.partitions.Partition(topic, index)
 }
 
 // PartitionByID is [Node.Partition] for a topic's id.
-func (n *Node) PartitionByID(topic meta.UUID, index int32) (*Partition, error) {
-	v := n.view.Load()
-	t, err := controller.TopicByID(v.state, topic)
-	if err != nil {
-		return nil, err
-	}
-	return v.partition(t, index)
+func (n *Node) PartitionByID(topic meta.UUID, index int32) (*partition.Partition, error) {
+	return n.partitions.PartitionByID(topic, index)
 }
 
-func (v *view) partition(t *meta.Topic, index int32) (*Partition, error) {
-	if index < 0 || int(index) >= len(t.Partitions) {
-		return nil, errcode.Errorf(kerr.UnknownTopicOrPartition, "topic %s has partitions 0 to %d, not %d", t.Name, len(t.Partitions)-1, index)
-	}
-	p := v.partitions[t.ID][index]
-	if err := p.Err(); err != nil {
-		return nil, err
-	}
-	return p, nil
+// OnChange has fn called each time that [Node.Metadata] changes from now on, before
+// the request that changed it is answered. Later changes wait for it.
+func (n *Node) OnChange(fn func(old, now *meta.State)) {
+	n.listeners.Lock()
+	defer n.listeners.Unlock()
+	n.listeners.all = append(n.listeners.all, fn)
 }

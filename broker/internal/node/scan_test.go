@@ -10,6 +10,7 @@ import (
 
 	"github.com/logchute/logchute/broker/internal/batch"
 	"github.com/logchute/logchute/broker/internal/controller"
+	"github.com/logchute/logchute/broker/internal/partition"
 	"github.com/logchute/logchute/broker/internal/settings"
 	"github.com/logchute/logchute/broker/internal/vfs"
 )
@@ -45,12 +46,12 @@ func TestScanPassesOnNothingThatIsNotCommitted(t *testing.T) {
 	defer close(held)
 	var w batch.Builder
 	w.Add(0, nil, []byte("v"))
-	_, err = p.Append(w.Build(), true)
+	_, err = p.Append(batch.NoLeaderEpoch, w.Build(), partition.AllInSync)
 	ok(err)
 
 	ctx, cancel := context.WithTimeout(t.Context(), 20*time.Millisecond)
 	defer cancel()
-	err = p.Scan(ctx, func(batch.Batch) error { return errors.New("got a batch that is not on the disk") })
+	err = p.Scan(ctx, batch.NoLeaderEpoch, func(batch.Batch) error { return errors.New("got a batch that is not on the disk") })
 	if !errors.Is(err, context.DeadlineExceeded) {
 		t.Fatalf("got %v, want a wait that is cut short", err)
 	}

@@ -1,35 +1,40 @@
-// Package replica decides what the leader of a partition may acknowledge and
-// show to consumers: it owns the high watermark.
-//
-// It is a state machine with no I/O, clock or goroutine, and imports only
-// batch, meta and errcode.
 package replica
 
 import (
 	"math"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/logchute/logchute/broker/internal/batch"
+	"github.com/logchute/logchute/broker/internal/controller"
 	"github.com/logchute/logchute/broker/internal/errcode"
 	"github.com/logchute/logchute/broker/internal/meta"
 )
 
-// Leader is one broker's leadership of one partition.
+// Leader is one broker's leadership of one partition, for one leader epoch.
 //
 // The high watermark is the offset below which every in-sync replica, the
 // leader included, holds the log durably. It never falls.
 type Leader struct {
-	partition     meta.Partition
-	minISR        int
-	durable       map[meta.NodeID]batch.Offset
+	partition meta.Partition
+	// epochStart is where the log ended when this epoch began. An earlier leader
+	// may have committed anything below it.
+	epochStart    batch.Offset
+	synced        batch.Offset
 	highWatermark batch.Offset
+	followers     []follower
+	// proposal is the change of the ISR that the controller has yet to settle.
+	proposal *controller.Proposal
+	stranded bool
 }
 
-// NewLeader starts to lead a partition whose log is known to be committed below
-// highWatermark. minISR is the topic's min.insync.replicas.
-func NewLeader(p meta.Partition, minISR int, highWatermark batch.Offset) *Leader {
-	return &Leader{partition: p, minISR: minISR, durable: map[meta.NodeID]batch.Offset{}, highWatermark: highWatermark}
+// NewLeader starts to lead a log that ends at end and is known to be committed
+// below highWatermark.
+func NewLeader(p meta.Partition, highWatermark, end batch.Offset, now time.Time) *Leader {
+	l := &Leader{epochStart: end, highWatermark: highWatermark}
+	l.Update(p, now)
+	return l
 }
 
 // Epoch is the leader epoch that new batches carry.
@@ -38,42 +43,83 @@ func (l *Leader) Epoch() batch.LeaderEpoch { return l.partition.LeaderEpoch }
 // HighWatermark is the offset after the last committed record.
 func (l *Leader) HighWatermark() batch.Offset { return l.highWatermark }
 
-// Update takes a change of the ISR or of its minimum within this leader epoch,
-// and reports whether the high watermark rose.
-func (l *Leader) Update(p meta.Partition, minISR int) bool {
-	l.partition, l.minISR = p, minISR
-	return l.advance()
-}
+// SyncedOffset is the offset below which the leader's own log is durable.
+func (l *Leader) SyncedOffset() batch.Offset { return l.synced }
 
-// Durable records that a replica has synced its log up to end, and reports
-// whether the high watermark rose.
-func (l *Leader) Durable(replica meta.NodeID, end batch.Offset) bool {
-	l.durable[replica] = end
-	return l.advance()
-}
-
-func (l *Leader) advance() bool {
-	// With too few replicas in sync nothing more is committed. A minimum that the
-	// partition could never meet refuses acks=all, but does not hide other writes.
-	if len(l.partition.ISR) < max(1, min(l.minISR, len(l.partition.Replicas))) {
-		return false
+// Update takes a change to the partition within this leader epoch.
+func (l *Leader) Update(p meta.Partition, now time.Time) {
+	if l.proposal != nil && l.proposal.From != p.Epoch {
+		l.proposal = nil
 	}
+	l.partition = p
+	for _, id := range p.Replicas {
+		if id != p.Leader && l.follower(id) == nil {
+			l.followers = append(l.followers, follower{id: id, synced: batch.NoOffset, goal: l.epochStart, current: now})
+		}
+	}
+	l.advance()
+}
+
+// Synced records that the leader's own log is durable up to end.
+func (l *Leader) Synced(end batch.Offset) {
+	l.synced = max(l.synced, end)
+	l.advance()
+}
+
+func (l *Leader) advance() {
+	if len(l.partition.ISR) < l.partition.Quorum() {
+		return
+	}
+	lowest := l.synced
+	for _, f := range l.followers {
+		if l.awaits(f) {
+			lowest = min(lowest, f.synced)
+		}
+	}
+	l.highWatermark = max(l.highWatermark, lowest)
+}
+
+// awaits reports whether a record must reach a follower to be committed. The
+// controller may have granted a proposal that the leader has not seen granted,
+// or not yet one that drops a member, so both ISRs count.
+func (l *Leader) awaits(f follower) bool {
+	return l.partition.ISR.Has(f.id) || l.proposal != nil && l.proposal.ISR.Has(f.id) || f.joining
+}
+
+// LowWatermark is the lowest offset that a follower which could lead still holds.
+func (l *Leader) LowWatermark() batch.Offset {
 	lowest := batch.Offset(math.MaxInt64)
-	for _, id := range l.partition.ISR {
-		lowest = min(lowest, l.durable[id])
+	for _, f := range l.followers {
+		if l.awaits(f) {
+			lowest = min(lowest, f.start)
+		}
 	}
-	if lowest <= l.highWatermark {
-		return false
-	}
-	l.highWatermark = lowest
-	return true
+	return lowest
 }
 
 // CheckInSync refuses a write with acks=all while too few replicas are in sync.
 func (l *Leader) CheckInSync() error {
-	if have := len(l.partition.ISR); have < l.minISR {
+	if have, want := len(l.partition.ISR), l.partition.MinISR; have < want {
 		return errcode.Errorf(kerr.NotEnoughReplicas,
-			"min.insync.replicas is %d, but the number of replicas in sync is %d; lower it or add replicas", l.minISR, have)
+			"min.insync.replicas is %d, but the number of replicas in sync is %d; bring a broker back, lower it or add replicas", want, have)
+	}
+	return nil
+}
+
+// CheckReachable sends writers elsewhere once neither a follower nor the
+// controller answers: by then another broker has most likely been elected.
+func (l *Leader) CheckReachable() error {
+	if l.stranded {
+		return errcode.Errorf(kerr.NotLeaderForPartition, "this broker is cut off from its followers and from the controller")
+	}
+	return nil
+}
+
+// CheckSettled refuses to give out the high watermark while it may still be below
+// one that an earlier leader gave out.
+func (l *Leader) CheckSettled() error {
+	if l.highWatermark < l.epochStart {
+		return errcode.Errorf(kerr.OffsetNotAvailable, "a new leader is waiting for its followers")
 	}
 	return nil
 }

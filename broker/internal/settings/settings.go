@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -21,16 +22,27 @@ const MaxPartitions = 20_000
 // Broker is a broker's settings. It does not change after [Parse].
 type Broker struct {
 	NumPartitions          int
-	ReplicationFactor      int
 	AutoCreateTopics       bool
 	MaxRequestBytes        int
 	MaxFetchBytes          int
 	RetentionCheckInterval time.Duration
 	ProducerExpiry         time.Duration
 	Groups                 Groups
+	Replication            Replication
 
-	topic   Topic            // what a topic with no configs gets
-	entries map[string]Entry // by broker name
+	replicas int              // see [Broker.Replicas]
+	topic    Topic            // what a topic with no configs gets
+	entries  map[string]Entry // by broker name
+}
+
+// Replication is the settings that say when a broker or a replica has failed.
+type Replication struct {
+	SessionTimeout time.Duration
+	MaxLag         time.Duration
+	// ReturnLeaders hands a partition back to its preferred leader, once that
+	// broker has been in service for ReturnAfter.
+	ReturnLeaders bool
+	ReturnAfter   time.Duration
 }
 
 // Groups is the settings of the group coordinator.
@@ -54,8 +66,29 @@ type Topic struct {
 	MinCompactionLag   time.Duration
 	MinDirtyRatio      float64
 	MaxMessageBytes    int
-	MinISR             int
 	LogAppendTime      bool
+	UncleanElections   bool
+
+	minISR      int
+	minISRGiven bool
+}
+
+// MinISR is min.insync.replicas for a partition with that many replicas. Unless
+// it was given, it asks no more than lets one of them be down.
+func (t Topic) MinISR(replicas int) int {
+	if t.minISRGiven {
+		return t.minISR
+	}
+	return max(1, min(t.minISR, replicas-1))
+}
+
+// Replicas is default.replication.factor in a cluster of that many brokers.
+// Unless it was given, it asks no more than they can hold.
+func (b *Broker) Replicas(brokers int) int {
+	if b.entries[replicasName].Source != FromDefault {
+		return b.replicas
+	}
+	return min(b.replicas, brokers)
 }
 
 // Source is where a value comes from. The numbers are the protocol's.
@@ -136,6 +169,8 @@ func (r row) resolve(given map[string]string) (Entry, error) {
 // which names every mistake, it still returns what the valid configs give.
 func (b *Broker) Topic(configs map[string]string) (Topic, error) {
 	t := b.topic
+	_, t.minISRGiven = configs[minISRName]
+	t.minISRGiven = t.minISRGiven || b.entries[minISRName].Source != FromDefault
 	rows := topicRows(&t)
 	var errs []error
 	for _, name := range slices.Sorted(maps.Keys(configs)) {
@@ -153,12 +188,16 @@ func (b *Broker) Entries() []Entry {
 	return slices.SortedFunc(maps.Values(b.entries), byName)
 }
 
-// TopicEntries describes every config of a topic that has the given ones, by name.
-func (b *Broker) TopicEntries(configs map[string]string) []Entry {
+// TopicEntries describes, by name, every config of a topic that has the given
+// ones and that many replicas.
+func (b *Broker) TopicEntries(configs map[string]string, replicas int) []Entry {
 	var entries []Entry
 	for _, r := range topicRows(&Topic{}) {
 		e := b.entries[r.broker]
 		e.Name = r.topic
+		if e.Name == minISRName && e.Source == FromDefault {
+			e.Value = strconv.Itoa(b.topic.MinISR(replicas))
+		}
 		if value, ok := configs[r.topic]; ok {
 			e.Value, e.Source, e.SetAs = value, FromTopic, r.topic
 		}
@@ -169,8 +208,8 @@ func (b *Broker) TopicEntries(configs map[string]string) []Entry {
 }
 
 // TopicEntry is the one of [Broker.TopicEntries] that has the name.
-func (b *Broker) TopicEntry(configs map[string]string, name string) (Entry, error) {
-	for _, e := range b.TopicEntries(configs) {
+func (b *Broker) TopicEntry(configs map[string]string, replicas int, name string) (Entry, error) {
+	for _, e := range b.TopicEntries(configs, replicas) {
 		if e.Name == name {
 			return e, nil
 		}

@@ -35,7 +35,7 @@ func TestRetentionComesFromTheMostSpecificPlace(t *testing.T) {
 	} {
 		b := parse(t, c.broker)
 		topic, err := b.Topic(c.topic)
-		entry, _ := b.TopicEntry(c.topic, "retention.ms")
+		entry, _ := b.TopicEntry(c.topic, 1, "retention.ms")
 		if err != nil || topic.Retention != c.want || entry.Value != c.value || entry.Source != c.source {
 			t.Errorf("%+v: got %v, %+v, %v", c, topic.Retention, entry, err)
 		}
@@ -71,12 +71,33 @@ func TestDescribedValuesParseBack(t *testing.T) {
 	for _, e := range b.Entries() {
 		described[e.Name] = e.Value
 	}
-	for _, e := range b.TopicEntries(nil) {
+	for _, e := range b.TopicEntries(nil, 3) {
 		configs[e.Name] = e.Value
 	}
 	again := parse(t, described)
-	want, _ := b.Topic(nil)
+	want, _ := b.Topic(map[string]string{"min.insync.replicas": "2"})
 	if got, err := again.Topic(configs); err != nil || got != want || again.Groups != b.Groups {
 		t.Fatalf("got %+v, %v; want %+v", got, err, want)
+	}
+}
+
+func TestOnlyDefaultsYieldToASmallCluster(t *testing.T) {
+	type names = map[string]string
+	for _, c := range []struct {
+		broker, topic          names
+		size, replicas, minISR int
+	}{
+		{nil, nil, 1, 1, 1},
+		{nil, nil, 2, 2, 1},
+		{nil, nil, 3, 3, 2},
+		{nil, nil, 7, 3, 2},
+		{names{"default.replication.factor": "3", "min.insync.replicas": "2"}, nil, 1, 3, 2},
+		{nil, names{"min.insync.replicas": "2"}, 2, 2, 2},
+	} {
+		b := parse(t, c.broker)
+		topic, err := b.Topic(c.topic)
+		if replicas, minISR := b.Replicas(c.size), topic.MinISR(c.size); err != nil || replicas != c.replicas || minISR != c.minISR {
+			t.Errorf("%+v: %d replicas, %d in sync, %v", c, replicas, minISR, err)
+		}
 	}
 }

@@ -5,6 +5,12 @@ import (
 	"time"
 )
 
+// The settings whose defaults yield to the size of the cluster.
+const (
+	replicasName = "default.replication.factor"
+	minISRName   = "min.insync.replicas"
+)
+
 // row is one setting, bound to the field that holds its value.
 type row struct {
 	broker   string // its name on the broker
@@ -59,9 +65,13 @@ func topicRows(t *Topic) []row {
 		fallback: "1048588", field: number(&t.MaxMessageBytes, 1, math.MaxInt32),
 		doc: "The largest record batch accepted, as sent.",
 	}, {
-		broker: "min.insync.replicas", topic: "min.insync.replicas",
-		fallback: "1", field: number(&t.MinISR, 1, math.MaxInt16),
-		doc: "The number of replicas that must be in sync for a write with acks=all.",
+		broker: minISRName, topic: minISRName,
+		fallback: "2", field: number(&t.minISR, 1, math.MaxInt16),
+		doc: "The number of replicas that must be in sync for a write with acks=all. Unless set, it is 1 below three replicas.",
+	}, {
+		broker: "unclean.leader.election.enable", topic: "unclean.leader.election.enable",
+		fallback: "false", field: boolean(&t.UncleanElections),
+		doc: "Whether a replica that may lack committed records leads when no other can.",
 	}, {
 		broker: "log.message.timestamp.type", topic: "message.timestamp.type",
 		fallback: "CreateTime", field: choice(&t.LogAppendTime, map[string]bool{"CreateTime": false, "LogAppendTime": true}),
@@ -74,13 +84,25 @@ func topicRows(t *Topic) []row {
 }
 
 func brokerRows(b *Broker) []row {
-	g := &b.Groups
+	g, r := &b.Groups, &b.Replication
 	return []row{{
 		broker: "num.partitions", fallback: "1", field: number(&b.NumPartitions, 1, MaxPartitions),
 		doc: "The partitions of a topic that does not say.",
 	}, {
-		broker: "default.replication.factor", fallback: "1", field: number(&b.ReplicationFactor, 1, math.MaxInt16),
-		doc: "The replicas of a topic that does not say.",
+		broker: replicasName, fallback: "3", field: number(&b.replicas, 1, math.MaxInt16),
+		doc: "The replicas of a topic that does not say. Unless set, it is no more than there are brokers.",
+	}, {
+		broker: "broker.session.timeout.ms", fallback: "3000", field: duration(&r.SessionTimeout, time.Millisecond, 1000),
+		doc: "How long the controller waits for a silent broker before it moves its leaderships.",
+	}, {
+		broker: "replica.lag.time.max.ms", fallback: "10000", field: duration(&r.MaxLag, time.Millisecond, 1000),
+		doc: "How far behind its leader a follower may fall before it leaves the ISR.",
+	}, {
+		broker: "auto.leader.rebalance.enable", fallback: "true", field: boolean(&r.ReturnLeaders),
+		doc: "Whether partitions return to their preferred leaders.",
+	}, {
+		broker: "leader.imbalance.check.interval.seconds", fallback: "5", field: duration(&r.ReturnAfter, time.Second, 0),
+		doc: "How long a broker is in service before its partitions return to it.",
 	}, {
 		broker: "auto.create.topics.enable", fallback: "true", field: boolean(&b.AutoCreateTopics),
 		doc: "Whether a missing topic is created for a client that allows it.",

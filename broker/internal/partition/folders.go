@@ -1,4 +1,4 @@
-package node
+package partition
 
 import (
 	"errors"
@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/logchute/logchute/broker/internal/meta"
 	"github.com/logchute/logchute/broker/internal/vfs"
@@ -22,8 +23,18 @@ const (
 	ownerPrefix = "version: 0\ntopic_id: "
 )
 
-// errUnowned reports a folder that holds files but does not say whose they are.
-var errUnowned = errors.New("its " + ownerFile + " is missing, damaged or from a newer version")
+// No partition's folder ends in one of these, since each ends in its index.
+const (
+	damagedSuffix = ".damaged"
+	goneSuffix    = ".gone"
+)
+
+var (
+	// errUnowned reports a folder that holds files but does not say whose they are.
+	errUnowned = errors.New("its " + ownerFile + " is missing, damaged or from a newer version")
+	// errLost reports that a folder is not the one that was made.
+	errLost = errors.New("unless another replica has its records, restore it and restart, or delete the topic to give them up")
+)
 
 // folders is the partitions' folders at the top of a data directory.
 type folders struct {
@@ -105,16 +116,59 @@ func (f folders) create(name string, topic meta.UUID) error {
 
 // check confirms that a folder made earlier is still there and still the topic's.
 func (f folders) check(name string, topic meta.UUID) error {
-	const advice = "restore it and restart, or delete the topic to give its records up"
 	switch owner, err := f.owner(name); {
+	case errors.Is(err, errUnowned):
+		return fmt.Errorf("folder %s: %w; %w", f.path(name), err, errLost)
 	case err != nil:
-		return fmt.Errorf("folder %s: %w; %s", f.path(name), err, advice)
+		return fmt.Errorf("folder %s: %w", f.path(name), err)
 	case owner.IsZero():
-		return fmt.Errorf("folder %s has vanished or been emptied; %s", f.path(name), advice)
+		return fmt.Errorf("folder %s has vanished or been emptied; %w", f.path(name), errLost)
 	case owner != topic:
-		return fmt.Errorf("folder %s belongs to topic id %s, not %s; %s", f.path(name), owner, topic, advice)
+		return fmt.Errorf("folder %s belongs to topic id %s, not %s; %w", f.path(name), owner, topic, errLost)
 	}
 	return nil
+}
+
+// setAside renames a damaged folder, if there is one, and returns its new path.
+func (f folders) setAside(name string, id meta.PartitionID, now time.Time) (string, error) {
+	aside := f.path(fmt.Sprintf("%s-%d.%d%s", id.Topic, id.Index, now.UnixMilli(), damagedSuffix))
+	if err := f.fs.Rename(f.path(name), aside); errors.Is(err, fs.ErrNotExist) {
+		return "", nil
+	} else if err != nil {
+		return "", err
+	}
+	return aside, f.sync()
+}
+
+// discard removes the folder of a replica that has moved away. It is renamed
+// first, because the replica may move back and must not find half a log.
+func (f folders) discard(name string, id meta.PartitionID) error {
+	gone := fmt.Sprintf("%s-%d%s", id.Topic, id.Index, goneSuffix)
+	if err := f.remove(gone, id.Topic); err != nil {
+		return err
+	}
+	if owner, err := f.owner(name); err != nil || owner != id.Topic {
+		return f.remove(name, id.Topic)
+	}
+	if err := f.fs.Rename(f.path(name), f.path(gone)); err != nil {
+		return err
+	}
+	if err := f.sync(); err != nil {
+		return err
+	}
+	return f.remove(gone, id.Topic)
+}
+
+// sweep finishes the work of each discard that a crash cut short.
+func (f folders) sweep() error {
+	names, err := f.fs.List(f.dir)
+	for _, name := range names {
+		if strings.HasSuffix(name, goneSuffix) {
+			owner, _ := f.owner(name) // remove meets the same error
+			err = errors.Join(err, f.remove(name, owner))
+		}
+	}
+	return err
 }
 
 // remove deletes a folder if it belongs to the topic or is empty, and leaves

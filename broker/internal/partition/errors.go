@@ -1,4 +1,4 @@
-package node
+package partition
 
 import (
 	"cmp"
@@ -61,10 +61,11 @@ func (p *Partition) storageError(err error) error {
 // complain logs a failure that leaves the partition online. Clients retry such
 // failures many times a second, so most go unlogged.
 func (p *Partition) complain(err error) {
+	now := p.set.cfg.Host.Now()
 	p.mu.Lock()
-	due := time.Since(p.complained) >= complaintInterval
+	due := now.Sub(p.complained) >= complaintInterval
 	if due {
-		p.complained = time.Now()
+		p.complained = now
 	}
 	p.mu.Unlock()
 	if due {

@@ -1,7 +1,7 @@
-package node
+package partition
 
 // Watcher tells one goroutine when any of some partitions changes: its high
-// watermark rises, or it goes offline or away.
+// log is synced or committed further, its leader changes, or it goes offline.
 type Watcher struct {
 	changed  chan struct{}
 	watching map[*Partition]bool
@@ -20,6 +20,9 @@ func (w *Watcher) Watch(p *Partition) {
 	w.watching[p] = true
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	if p.watchers == nil {
+		p.watchers = map[chan struct{}]struct{}{}
+	}
 	p.watchers[w.changed] = struct{}{}
 }
 

@@ -1,4 +1,4 @@
-package node
+package partition
 
 import (
 	"context"
@@ -30,14 +30,16 @@ type Fetched struct {
 }
 
 // readable admits a reader that believes in a leader epoch, and returns the true
-// one and the offset below which it may read.
-func (p *Partition) readable(believed batch.LeaderEpoch) (batch.LeaderEpoch, batch.Offset, error) {
+// one and the offset below which it may read. unsettled says why that offset may
+// be lower than one that an earlier leader gave out.
+func (p *Partition) readable(believed batch.LeaderEpoch) (_ batch.LeaderEpoch, highWatermark batch.Offset, unsettled, err error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.offline != nil {
-		return batch.NoLeaderEpoch, batch.NoOffset, p.offline
+	leader, err := p.leading(believed)
+	if err != nil {
+		return batch.NoLeaderEpoch, batch.NoOffset, nil, err
 	}
-	return p.leader.Epoch(), p.leader.HighWatermark(), p.leader.CheckEpoch(believed)
+	return leader.Epoch(), leader.HighWatermark(), leader.CheckSettled(), nil
 }
 
 // StartOffset is the first offset that retention has left.
@@ -45,7 +47,7 @@ func (p *Partition) StartOffset() batch.Offset { return p.log.StartOffset() }
 
 // Fetch finds batches without reading them.
 func (p *Partition) Fetch(f Fetch) (Fetched, error) {
-	_, highWatermark, err := p.readable(f.LeaderEpoch)
+	epoch, highWatermark, _, err := p.readable(f.LeaderEpoch)
 	if err != nil {
 		return Fetched{Start: batch.NoOffset, HighWatermark: batch.NoOffset}, err
 	}
@@ -55,17 +57,30 @@ func (p *Partition) Fetch(f Fetch) (Fetched, error) {
 	}
 	records, err := p.log.Read(f.Offset, highWatermark, f.MaxBytes, f.AtLeastOne)
 	if err != nil {
+		// A log that has been truncated since has no say on which offsets exist.
+		if _, _, _, deposed := p.readable(epoch); deposed != nil {
+			return got, deposed
+		}
 		return got, p.storageError(err)
 	}
 	got.Records, got.More = records, records.Next() < highWatermark
 	return got, nil
 }
 
-// Scan waits until all that has been appended is committed, then passes every
-// batch to fn in order. A batch is valid only during the call.
-func (p *Partition) Scan(ctx context.Context, fn func(batch.Batch) error) error {
-	end := p.log.EndOffset()
-	if err := p.Await(ctx, Receipt{End: end}); err != nil {
+// Scan waits until all that has been appended is committed in the given leader
+// epoch, then passes every batch to fn in order. A batch is valid only during the call.
+func (p *Partition) Scan(ctx context.Context, epoch batch.LeaderEpoch, fn func(batch.Batch) error) error {
+	end := batch.NoOffset
+	err := p.until(ctx, func() (bool, error) {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		leader, err := p.leading(epoch)
+		if err == nil && end == batch.NoOffset {
+			end = p.log.EndOffset()
+		}
+		return err != nil || leader.HighWatermark() >= end, err
+	})
+	if err != nil {
 		return err
 	}
 	var buf []byte
@@ -84,7 +99,7 @@ func (p *Partition) Scan(ctx context.Context, fn func(batch.Batch) error) error 
 		}
 		for b, err := range batch.All(buf) {
 			if err != nil {
-				p.takeOffline(err)
+				p.takeOffline(&log.CorruptionError{Path: p.set.folders.path(p.name), Cause: err})
 				return p.Err()
 			}
 			if err := fn(b); err != nil {
@@ -106,7 +121,7 @@ const (
 // Locate finds the first committed record at or after a timestamp.
 // Each field of the result is -1 where it has no value.
 func (p *Partition) Locate(believed batch.LeaderEpoch, timestamp int64) (log.TimedOffset, error) {
-	epoch, highWatermark, err := p.readable(believed)
+	epoch, highWatermark, unsettled, err := p.readable(believed)
 	if err != nil {
 		return log.TimedOffset{}, err
 	}
@@ -125,18 +140,24 @@ func (p *Partition) Locate(believed batch.LeaderEpoch, timestamp int64) (log.Tim
 	if err != nil {
 		return log.TimedOffset{}, p.storageError(err)
 	}
+	// A record that was found stays the answer, whatever is committed after it.
+	if final := timestamp == Earliest || timestamp >= 0 && found.Offset != batch.NoOffset; !final && unsettled != nil {
+		return log.TimedOffset{}, unsettled
+	}
 	return found, nil
 }
 
 // EndOfEpoch returns the greatest leader epoch that is not above asked, and the
 // offset after its last record. Both are -1 for an epoch that has not begun.
 func (p *Partition) EndOfEpoch(believed, asked batch.LeaderEpoch) (batch.LeaderEpoch, batch.Offset, error) {
-	current, _, err := p.readable(believed)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	leader, err := p.leading(believed)
 	switch {
-	case err != nil || asked < 0 || asked > current:
+	case err != nil || asked < 0 || asked > leader.Epoch():
 		return batch.NoLeaderEpoch, batch.NoOffset, err
-	case asked == current:
-		return current, p.log.EndOffset(), nil
+	case asked == leader.Epoch():
+		return asked, p.log.EndOffset(), nil
 	}
 	epoch, end := p.log.EndOfEpoch(asked)
 	return epoch, end, nil

@@ -1,0 +1,180 @@
+package cluster
+
+import (
+	"bytes"
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/logchute/logchute/broker/internal/meta"
+)
+
+// All traffic between nodes but gossip shares one port. A connection opens with a
+// hello: the magic, its purpose, the caller's node id and the id of the data
+// directory that it wants. The answer is one byte, and only that directory gives
+// it, so a node that takes over an address never gets its predecessor's traffic.
+const (
+	magic        = "LGC1"
+	helloSize    = len(magic) + 1 + 4 + len(meta.UUID{})
+	helloTimeout = 2 * time.Second
+	acceptPause  = 100 * time.Millisecond
+)
+
+type purpose byte
+
+const (
+	forRaft purpose = iota
+	forCalls
+	forReplication
+	purposes
+)
+
+// errUnreachable is wrapped by the error of a dial, which has sent nothing.
+var errUnreachable = errors.New("cannot be reached")
+
+// inbox is a listener for the connections of one purpose.
+type inbox struct {
+	conns  chan net.Conn
+	closed chan struct{}
+	once   sync.Once
+	addr   directoryAddr
+}
+
+func (in *inbox) Accept() (net.Conn, error) {
+	select {
+	case conn := <-in.conns:
+		return conn, nil
+	case <-in.closed:
+		return nil, net.ErrClosed
+	}
+}
+
+func (in *inbox) Close() error {
+	in.once.Do(func() { close(in.closed) })
+	return nil
+}
+
+func (in *inbox) Addr() net.Addr { return in.addr }
+
+// directoryAddr names a node by its data directory, which stays true wherever it
+// comes to listen. It is the id and the address that raft stores.
+type directoryAddr meta.UUID
+
+func (directoryAddr) Network() string  { return "logchute" }
+func (a directoryAddr) String() string { return meta.UUID(a).String() }
+
+// Replications returns the connections of followers. Close closes it.
+func (c *Cluster) Replications() net.Listener { return c.inboxes[forReplication] }
+
+// DialReplication connects to a leader's [Cluster.Replications].
+func (c *Cluster) DialReplication(ctx context.Context, directory meta.UUID) (net.Conn, error) {
+	return c.dial(ctx, directory, forReplication)
+}
+
+func (c *Cluster) acceptPeers(ctx context.Context, listener net.Listener) {
+	for {
+		conn, err := listener.Accept()
+		if errors.Is(err, net.ErrClosed) {
+			return
+		}
+		if err != nil {
+			c.cfg.Logger.Error("cannot accept a connection from another node", "error", err)
+			sleep(ctx, acceptPause)
+			continue
+		}
+		c.wg.Go(func() {
+			if !c.admit(ctx, conn) {
+				conn.Close()
+			}
+		})
+	}
+}
+
+func (c *Cluster) admit(ctx context.Context, conn net.Conn) bool {
+	ctx, cancel := context.WithTimeout(ctx, helloTimeout)
+	defer cancel()
+	stop := context.AfterFunc(ctx, func() { conn.Close() })
+	defer stop()
+	hello := make([]byte, helloSize)
+	if _, err := io.ReadFull(conn, hello); err != nil {
+		return false
+	}
+	use := purpose(hello[len(magic)])
+	if !bytes.HasPrefix(hello, []byte(magic)) || use >= purposes || !bytes.HasSuffix(hello, c.cfg.Directory[:]) {
+		return false
+	}
+	if _, err := conn.Write([]byte{1}); err != nil || !stop() {
+		return false
+	}
+	select {
+	case c.inboxes[use].conns <- conn:
+		return true
+	case <-c.inboxes[use].closed:
+	case <-ctx.Done():
+	}
+	return false
+}
+
+func (c *Cluster) dial(ctx context.Context, directory meta.UUID, use purpose) (net.Conn, error) {
+	addr := c.locate(directory)
+	if addr == "" {
+		return nil, fmt.Errorf("node %s %w: its address is not known", directory, errUnreachable)
+	}
+	ctx, cancel := context.WithTimeout(ctx, helloTimeout)
+	defer cancel()
+	conn, err := new(net.Dialer).DialContext(ctx, "tcp", addr)
+	if err != nil {
+		return nil, fmt.Errorf("%s %w: %w", addr, errUnreachable, err)
+	}
+	stop := context.AfterFunc(ctx, func() { conn.Close() })
+	hello := binary.BigEndian.AppendUint32(append([]byte(magic), byte(use)), uint32(c.cfg.Node))
+	if _, err = conn.Write(append(hello, directory[:]...)); err == nil {
+		_, err = io.ReadFull(conn, make([]byte, 1))
+	}
+	if !stop() || err != nil {
+		conn.Close()
+		return nil, fmt.Errorf("%s %w: it does not answer as the node that was there", addr, errUnreachable)
+	}
+	return conn, nil
+}
+
+// locate prefers gossip, since a node needs its peers before it can register.
+func (c *Cluster) locate(directory meta.UUID) string {
+	if c.gossip == nil {
+		return ""
+	}
+	if m, ok := c.gossip.find(directory); ok && m.alive {
+		return m.peer
+	}
+	for _, b := range c.State().Brokers() {
+		if b.Directory == directory {
+			return b.Peer
+		}
+	}
+	return ""
+}
+
+// Refuses reports whether a broker's machine says that nothing listens at its port.
+func Refuses(ctx context.Context, b meta.Broker) bool {
+	conn, err := new(net.Dialer).DialContext(ctx, "tcp", b.Peer)
+	if err == nil {
+		conn.Close()
+	}
+	return errors.Is(err, syscall.ECONNREFUSED)
+}
+
+// sleep reports whether all of d passed before ctx ended.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
