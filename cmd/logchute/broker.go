@@ -16,6 +16,14 @@ type serverFlags struct {
 	dataDir, listen, advertise, http string
 	insecure, fsync                  bool
 	settings                         []string
+	// node has the fields of a node of a cluster.
+	node broker.Config
+}
+
+// brokerOnly are the flags that have no meaning without a broker in this process.
+var brokerOnly = []string{
+	"listen", "advertise", "fsync", "config",
+	"node-id", "rack", "serf", "serf-advertise", "raft", "raft-advertise", "join", "bootstrap-expect",
 }
 
 func (f *serverFlags) register(flags *pflag.FlagSet, dataDir string) {
@@ -26,6 +34,15 @@ func (f *serverFlags) register(flags *pflag.FlagSet, dataDir string) {
 	flags.BoolVar(&f.insecure, "insecure", false, "allow addresses other than loopback, with no authentication")
 	flags.BoolVar(&f.fsync, "fsync", true, "sync records to disk before acknowledging them")
 	flags.StringArrayVar(&f.settings, "config", nil, "a broker `setting` under Kafka's name, such as num.partitions=6; repeat for more")
+
+	flags.Int32Var(&f.node.NodeID, "node-id", 0, "this broker's `id` in its cluster (default: the data directory's, or 1)")
+	flags.StringVar(&f.node.Rack, "rack", "", "`name` of what fails together; replicas are spread over racks")
+	flags.StringVar(&f.node.Serf, "serf", "", "`address` for gossip, in a cluster (default 127.0.0.1:7946)")
+	flags.StringVar(&f.node.Raft, "raft", "", "`address` for metadata and replication, in a cluster (default 127.0.0.1:9093)")
+	flags.StringVar(&f.node.SerfAdvertise, "serf-advertise", "", "`address` at which other nodes reach --serf")
+	flags.StringVar(&f.node.RaftAdvertise, "raft-advertise", "", "`address` at which other nodes reach --raft")
+	flags.StringSliceVar(&f.node.Join, "join", nil, "the --serf `addresses` of other nodes")
+	flags.IntVar(&f.node.BootstrapExpect, "bootstrap-expect", 0, "`number` of nodes that a new cluster starts with")
 }
 
 func (f *serverFlags) startBroker(ctx context.Context, log *slog.Logger) (*broker.Broker, error) {
@@ -33,10 +50,10 @@ func (f *serverFlags) startBroker(ctx context.Context, log *slog.Logger) (*broke
 	if err != nil {
 		return nil, err
 	}
-	return broker.Start(ctx, broker.Config{
-		DataDir: f.dataDir, Listen: f.listen, Advertise: f.advertise,
-		Insecure: f.insecure, NoFsync: !f.fsync, Settings: settings, Logger: log,
-	})
+	cfg := f.node
+	cfg.DataDir, cfg.Listen, cfg.Advertise = f.dataDir, f.listen, f.advertise
+	cfg.Insecure, cfg.NoFsync, cfg.Settings, cfg.Logger = f.insecure, !f.fsync, settings, log
+	return broker.Start(ctx, cfg)
 }
 
 func (a *app) brokerCommand() *cobra.Command {
@@ -54,7 +71,9 @@ func (a *app) brokerCommand() *cobra.Command {
 				return err
 			}
 			b, err := flags.startBroker(cmd.Context(), log)
-			if err != nil {
+			if err != nil && cmd.Context().Err() != nil {
+				return nil // It was stopped while it waited for its cluster.
+			} else if err != nil {
 				return err
 			}
 			defer func() { err = errors.Join(err, b.Close()) }()
@@ -63,7 +82,10 @@ func (a *app) brokerCommand() *cobra.Command {
 				return err
 			}
 			defer stopHTTP()
-			<-cmd.Context().Done()
+			select {
+			case <-cmd.Context().Done():
+			case <-b.Done():
+			}
 			return nil
 		},
 	}
