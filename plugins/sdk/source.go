@@ -61,7 +61,8 @@ type SourceTask struct {
 // Reader reads one split.
 type Reader interface {
 	// Read returns the next batch, or io.EOF, with no batch, at the split's
-	// end. It must return soon after ctx is done.
+	// end. An error that only wraps io.EOF, as when a server hangs up, is a
+	// failure like any other. Read must return soon after ctx is done.
 	Read(ctx context.Context) (SourceBatch, error)
 	// Ack reports that position, and every record up to it, is durable in the
 	// log, so that the upstream system may let go of them. One call can cover

@@ -1,6 +1,7 @@
 package sdktest_test
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -71,7 +72,7 @@ func (q *queue) Read(ctx context.Context) (batch sdk.SourceBatch, _ error) {
 		}
 	}
 	if slices.Sort(numbers); err != nil || numbers == nil {
-		return batch, errors.Join(err, io.EOF)
+		return batch, cmp.Or(err, io.EOF)
 	}
 	for _, n := range numbers {
 		value, err := os.ReadFile(q.path(n))

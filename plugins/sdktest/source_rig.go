@@ -140,7 +140,7 @@ func (in *instance) list(ctx context.Context) error {
 		}
 		if in.once {
 			for ; len(in.pending) > 0; in.pending = in.pending[1:] {
-				<-in.pending[0]
+				<-in.pending[0] //nolint:errcheck // A failure has stopped the instance.
 			}
 			return errFinished
 		}
@@ -176,11 +176,12 @@ func (in *instance) read(ctx context.Context, split sdk.Split, reader sdk.Reader
 	}()
 	for ctx.Err() == nil {
 		batch, err := reader.Read(ctx)
-		if errors.Is(err, io.EOF) && split.Endless && !in.once && ctx.Err() == nil {
+		switch ended := err == io.EOF; { //nolint:errorlint // One that is wrapped is a failure, as in the runtime.
+		case ended && split.Endless && !in.once && ctx.Err() == nil:
 			return fmt.Errorf("split %s is endless, and yet its reader ended", split.ID)
-		} else if errors.Is(err, io.EOF) {
+		case ended:
 			return nil
-		} else if err != nil {
+		case err != nil:
 			return during("Read of split "+split.ID, err)
 		}
 		if err := in.settle(ctx, split, reader, batch); err != nil {

@@ -2,7 +2,6 @@ package serve
 
 import (
 	"context"
-	"errors"
 	"io"
 	"log/slog"
 
@@ -67,7 +66,7 @@ func (s *sourceService) Read(ctx context.Context, request *pb.ReadRequest) (resp
 		return nil
 	})
 	switch {
-	case errors.Is(err, io.EOF):
+	case err == io.EOF: //nolint:errorlint // One that is wrapped is a failure, as in the runtime.
 		return &pb.ReadResponse{End: true}, nil
 	case err != nil:
 		return &pb.ReadResponse{Error: wire.EncodeError(err)}, nil
