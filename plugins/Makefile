@@ -18,10 +18,10 @@ proto: $(TOOLS)/venv/installed $(TOOLS)/protoc-gen-go $(TOOLS)/protoc-gen-go-grp
 reference:
 	cd $(ROOT) && go test ./cmd/logchute -run TestTheConnectorReferenceIsCurrent -update
 
-# Checks what the main module's linters do not see.
+# Checks the types of the Python here and in the examples. Each plugin has a main.py, so each has a run.
 lint: $(TOOLS)/venv/installed
-	cd python && $(TOOLS)/venv/bin/mypy logchute $(ROOT)/examples/plugins/rest/src $(ROOT)/examples/plugins/rest/mock_api.py
-	cd $(ROOT)/examples/plugins/sqlite && go vet -mod=mod ./...
+	cd python && for paths in logchute tests/* '../../examples/plugins/rest/src ../../examples/plugins/rest/mock_api.py'; do \
+		$(TOOLS)/venv/bin/mypy $$paths || exit; done
 
 # Tests the Python SDK, the scaffolds and the examples, as `make test-integration` does too.
 test:
