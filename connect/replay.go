@@ -21,7 +21,7 @@ import (
 // ReplayConfig says which records to land again.
 type ReplayConfig struct {
 	Pipeline *spec.Pipeline
-	// Sink names one of the pipeline's sinks, which must keep a table.
+	// Sink names one of the pipeline's sinks.
 	Sink string
 	// Brokers are the addresses of one or more brokers of the cluster.
 	Brokers []string
@@ -29,7 +29,8 @@ type ReplayConfig struct {
 	// log's first record, mean the table's own start, so that a replay which
 	// reaches past retention is refused and not cut short.
 	From Point
-	// To is where it ends, exclusive. Nil means the table's end.
+	// To is where it ends, exclusive. Nil means the table's end, and is all that a
+	// sink without a table takes.
 	To *Point
 	// AllowFewer goes on when the log has fewer records than first landed, as
 	// after compaction. Restore goes on when files to replace are missing.
@@ -53,6 +54,8 @@ type ReplayResult struct {
 	// Replaced is false, and the counts are zero, if the plan had no commits or
 	// was not confirmed.
 	Replaced bool `json:"replaced"`
+	// Moved is set in its place if a sink without a table was moved back.
+	Moved bool `json:"moved,omitempty"`
 	// The counts are as in [SinkStatus].
 	Read       int64  `json:"read"`
 	Landed     int64  `json:"landed"`
@@ -73,8 +76,15 @@ var ErrOutcomeUnknown = errors.New("the replay may or may not have been committe
 // the pipeline now makes of the same records. It may run beside the sink. After
 // an error the table is unchanged, unless the error wraps [ErrOutcomeUnknown].
 // The end of ctx stops it at once, except that a commit under way gets a minute.
+//
+// A sink that keeps no table must be stopped. It is moved back to the start of
+// the range, and lands the records when it next runs: see [ReplayMethod].
 func Replay(ctx context.Context, cfg ReplayConfig) (result ReplayResult, err error) {
-	declared, connector, err := findTable(cfg.Pipeline, cfg.Sink)
+	declared, err := findSink(cfg.Pipeline, cfg.Sink)
+	connector, keepsTable := declared.Connector.(table.Sink)
+	if err == nil && !keepsTable && cfg.To != nil {
+		err = fmt.Errorf("sink %s is of type %s, which replays from a point to the end; leave out --to", declared.Name, declared.Type)
+	}
 	budget := budget{total: cmp.Or(cfg.Memory, defaultMemory), tasks: 1}
 	if err == nil && len(cfg.Brokers) == 0 {
 		err = errors.New("no broker address is given")
@@ -98,28 +108,38 @@ func Replay(ctx context.Context, cfg ReplayConfig) (result ReplayResult, err err
 		Sink: declared, Group: group, SpillDir: spillDir, WriterBytes: budget.writerBytes(), FetchBytes: budget.fetchBytes(),
 		Log: cmp.Or(cfg.Logger, slog.New(slog.DiscardHandler)).With("sink", group.Name),
 	}}
+	if !keepsTable {
+		return r.moveBack(ctx)
+	}
 	return r.run(ctx)
+}
+
+func findSink(pipeline *spec.Pipeline, name string) (spec.Sink, error) {
+	if pipeline == nil {
+		return spec.Sink{}, errors.New("no pipeline is given")
+	}
+	for _, declared := range pipeline.Sinks {
+		if declared.Name == name {
+			return declared, nil
+		}
+	}
+	return spec.Sink{}, fmt.Errorf("pipeline %s has no sink %q", pipeline.Name, name)
 }
 
 // findTable returns a pipeline's sink by name, and its connector as a table.
 func findTable(pipeline *spec.Pipeline, name string) (spec.Sink, table.Sink, error) {
-	if pipeline == nil {
-		return spec.Sink{}, nil, errors.New("no pipeline is given")
+	declared, err := findSink(pipeline, name)
+	connector, ok := declared.Connector.(table.Sink)
+	if err == nil && !ok {
+		err = fmt.Errorf("sink %s is of type %s, which keeps no table", name, declared.Type)
 	}
-	for _, declared := range pipeline.Sinks {
-		if connector, ok := declared.Connector.(table.Sink); declared.Name == name && ok {
-			return declared, connector, nil
-		} else if declared.Name == name {
-			return spec.Sink{}, nil, fmt.Errorf("sink %s is of type %s, which keeps no table; to have it read records again, "+
-				"stop it and move its offsets with `logchute group reset %s.%s --to POINT`", name, declared.Type, pipeline.Name, name)
-		}
-	}
-	return spec.Sink{}, nil, fmt.Errorf("pipeline %s has no sink %q", pipeline.Name, name)
+	return declared, connector, err
 }
 
 // replayer is one call of [Replay].
 type replayer struct {
-	cfg   ReplayConfig
+	cfg ReplayConfig
+	// table is nil if the sink keeps none.
 	table table.Sink
 	sink  sink.Config
 }

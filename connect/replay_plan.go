@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/logchute/logchute/connect/internal/sink"
 	"github.com/logchute/logchute/internal/logclient"
 	"github.com/logchute/logchute/internal/table"
 	"github.com/logchute/logchute/plugins/sdk"
@@ -35,11 +36,26 @@ func newRange(partition sdk.Partition, from, to sdk.Offset) Range {
 	return Range{Topic: partition.Topic, Partition: partition.Index, From: from, To: to}
 }
 
-// ReplayPlan is what a replay will do.
+// ReplayMethod is how a sink comes to land records again.
+type ReplayMethod string
+
+const (
+	// ReplayReplace swaps the files of a table for new ones.
+	ReplayReplace ReplayMethod = "replace"
+	// ReplayRewind has an [sdk.Rewinder] remove what it landed from the records.
+	ReplayRewind ReplayMethod = "rewind"
+	// ReplayOffsets moves the offsets of a sink that is not exactly-once. What it
+	// landed before stays.
+	ReplayOffsets ReplayMethod = "offsets"
+)
+
+// ReplayPlan is what a replay will do. Under any method but [ReplayReplace], Asked
+// equals Ranges, and the only count is Records: how many offsets they span.
 type ReplayPlan struct {
 	// Sink is <pipeline>.<connector>.
-	Sink     string `json:"sink"`
-	Location string `json:"location"`
+	Sink     string       `json:"sink"`
+	Location string       `json:"location"`
+	Method   ReplayMethod `json:"method"`
 	// Asked is the part of the request that has landed. Ranges is what that widens
 	// to, since commits are replaced whole and each may span several partitions.
 	// Both are in order.
@@ -57,6 +73,14 @@ type ReplayPlan struct {
 	Retyped []RetypedColumn `json:"retyped"`
 	// Missing lists the files, relative to Location, that Restore goes on without.
 	Missing []string `json:"missing"`
+}
+
+func newPlan(cfg sink.Config, method ReplayMethod) ReplayPlan {
+	plan := ReplayPlan{Sink: cfg.Group.Name, Method: method, Asked: []Range{}, Ranges: []Range{}, Retyped: []RetypedColumn{}, Missing: []string{}}
+	if locator, ok := cfg.Connector.(sdk.Locator); ok {
+		plan.Location = locator.Location()
+	}
+	return plan
 }
 
 // RetypedColumn is a change of a column's type.
@@ -135,10 +159,8 @@ func resolvePoint(ctx context.Context, client *logclient.Client, log logclient.S
 }
 
 func (r replayer) describe(request table.ReplayRequest, plan table.Plan) ReplayPlan {
-	described := ReplayPlan{
-		Sink: r.sink.Group.Name, Location: r.table.Location(), Commits: int64(len(plan.Steps)),
-		Asked: []Range{}, Ranges: []Range{}, Retyped: []RetypedColumn{}, Missing: append([]string{}, plan.Missing...),
-	}
+	described := newPlan(r.sink, ReplayReplace)
+	described.Commits, described.Missing = int64(len(plan.Steps)), append(described.Missing, plan.Missing...)
 	for _, column := range plan.Retyped {
 		described.Retyped = append(described.Retyped, RetypedColumn(column))
 	}

@@ -191,11 +191,3 @@ func TestPointsReachTheTableUnshortened(t *testing.T) {
 	_, err := connect.Replay(t.Context(), cfg)
 	wantError(t, err, "an end in t/1 but no start")
 }
-
-func TestASinkWithNoTableIsPointedToGroupReset(t *testing.T) {
-	pipeline := sinkPipeline(&memorySink{})
-	_, err := connect.Replay(t.Context(), connect.ReplayConfig{Pipeline: pipeline, Sink: pipeline.Sinks[0].Name})
-	if wantError(t, err, "keeps no table", "logchute group reset p.out --to"); !errors.Is(err, connect.ErrConfig) {
-		t.Errorf("%v is no ErrConfig", err)
-	}
-}

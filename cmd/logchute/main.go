@@ -37,6 +37,7 @@ func execute() int {
 	context.AfterFunc(ctx, stop)
 
 	app := &app{}
+	defer app.closePlugins()
 	command, err := app.rootCommand().ExecuteContextC(ctx)
 	if err == nil {
 		return 0

@@ -10,7 +10,9 @@ import (
 	"github.com/logchute/logchute/connect"
 )
 
-func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"logchute": main}) }
+func TestMain(m *testing.M) {
+	testscript.Main(m, map[string]func(){"logchute": main, "lines-plugin": linesPlugin})
+}
 
 func TestScripts(t *testing.T) {
 	testscript.Run(t, testscript.Params{

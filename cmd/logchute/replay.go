@@ -17,6 +17,7 @@ import (
 
 	"github.com/logchute/logchute/connect"
 	"github.com/logchute/logchute/internal/logclient"
+	"github.com/logchute/logchute/internal/table"
 )
 
 type replayFlags struct {
@@ -26,6 +27,7 @@ type replayFlags struct {
 	dryRun, yes, asJSON bool
 	allowFewer, restore bool
 	memory              sizeFlag
+	keepsTable          bool
 }
 
 func (a *app) replayCommand() *cobra.Command {
@@ -37,7 +39,10 @@ func (a *app) replayCommand() *cobra.Command {
 
 The range widens to whole commits, whose records go through the pipeline file as
 it is now. The sink may keep running. Until the one step that swaps the files, a
-signal or a failure leaves the table as it was.`,
+signal or a failure leaves the table as it was.
+
+A plugin's sink must be stopped. It is moved back to --from, and lands the
+records again when it next runs.`,
 		Example: "  logchute replay clicks.yaml --from 2h --dry-run\n  logchute replay clicks.yaml --sink lake --from 0:1200 --to 0:5000",
 		Args:    arguments,
 		RunE:    flags.run,
@@ -62,7 +67,7 @@ func (f *replayFlags) run(cmd *cobra.Command, paths []string) error {
 	if f.memory == 0 {
 		return usagef("--memory must be above zero")
 	}
-	pipelines, err := loadPipelines(paths)
+	pipelines, err := f.app.loadPipelines(cmd, paths)
 	if err != nil {
 		return err
 	}
@@ -80,6 +85,7 @@ func (f *replayFlags) run(cmd *cobra.Command, paths []string) error {
 	if f.to.text != "" {
 		cfg.To = new(connect.Point(f.to.Point))
 	}
+	_, f.keepsTable = sink.Connector.(table.Sink)
 	f.beside(paths[0])
 	return f.use(cmd, func(ctx context.Context, client *logclient.Client) error {
 		cfg.Brokers = client.Brokers()
@@ -98,7 +104,7 @@ func (f *replayFlags) replay(ctx context.Context, cmd *cobra.Command, cfg connec
 	bar.show("")
 	switch {
 	case err != nil:
-		return replayFailure(ctx, err)
+		return replayFailure(ctx, err, f.keepsTable)
 	case f.asJSON:
 		return printJSON(cmd.OutOrStdout(), struct {
 			connect.ReplayResult
@@ -110,7 +116,7 @@ func (f *replayFlags) replay(ctx context.Context, cmd *cobra.Command, cfg connec
 
 // confirm shows the plan, and finds out whether to carry it out.
 func (f *replayFlags) confirm(ctx context.Context, cmd *cobra.Command, plan connect.ReplayPlan) (bool, error) {
-	needed := plan.Commits > 0 && !f.dryRun
+	needed := len(plan.Ranges) > 0 && !f.dryRun
 	var err error
 	if !f.asJSON {
 		err = printPlan(cmd.OutOrStdout(), plan)
@@ -125,7 +131,11 @@ func (f *replayFlags) confirm(ctx context.Context, cmd *cobra.Command, plan conn
 	case !term.IsTerminal(int(os.Stdin.Fd())):
 		return false, usagef("there is no terminal to confirm on; give --yes to carry out this plan, or --dry-run only to see it")
 	}
-	fmt.Fprintf(cmd.ErrOrStderr(), "Replace %s? [y/N] ", count(plan.Rows, "row"))
+	question := "Move it back?"
+	if f.keepsTable {
+		question = "Replace " + count(plan.Rows, "row") + "?"
+	}
+	fmt.Fprint(cmd.ErrOrStderr(), question, " [y/N] ")
 	err = awaitYes(ctx, os.Stdin)
 	return err == nil, err
 }
@@ -151,12 +161,14 @@ func awaitYes(ctx context.Context, in io.Reader) error {
 	}
 }
 
-// replayFailure adds to an error what became of the table.
-func replayFailure(ctx context.Context, err error) error {
+// replayFailure adds to an error what became of the sink's destination.
+func replayFailure(ctx context.Context, err error, keepsTable bool) error {
 	_, usage := errors.AsType[usageError](err)
 	switch {
 	case usage || errors.Is(err, connect.ErrConfig):
 		return err
+	case errors.Is(err, connect.ErrOutcomeUnknown) && !keepsTable:
+		return fmt.Errorf("%w\nThe sink is either where it was or moved back. To be sure, run this replay again", err)
 	case errors.Is(err, connect.ErrOutcomeUnknown):
 		return fmt.Errorf("%w\nUntil the sink next starts, readers may see both the old files and the new; then it is one or the other. "+
 			"To be sure of the new rows, run this replay again", err)
@@ -164,6 +176,9 @@ func replayFailure(ctx context.Context, err error) error {
 		err = errHolderGone
 	case ctx.Err() != nil:
 		err = errors.New("stopped by a signal")
+	}
+	if !keepsTable {
+		return fmt.Errorf("%w\nThe sink is where it was", err)
 	}
 	return fmt.Errorf("%w\nThe table is unchanged", err)
 }

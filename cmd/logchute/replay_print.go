@@ -14,6 +14,9 @@ import (
 const maxSpans = 4
 
 func printPlan(w io.Writer, plan connect.ReplayPlan) error {
+	if plan.Method != connect.ReplayReplace {
+		return printMove(w, plan)
+	}
 	if plan.Commits == 0 {
 		_, err := fmt.Fprintf(w, "Sink %s has landed nothing from that range in %s.\n", plan.Sink, nearby(plan.Location))
 		return err
@@ -44,7 +47,33 @@ func printPlan(w io.Writer, plan connect.ReplayPlan) error {
 	return err
 }
 
+// printMove prints the plan for a sink that keeps no table.
+func printMove(w io.Writer, plan connect.ReplayPlan) error {
+	if len(plan.Ranges) == 0 {
+		_, err := fmt.Fprintf(w, "Sink %s has landed nothing from that point on.\n", plan.Sink)
+		return err
+	}
+	rows := [][]any{{"PARTITION", "REPLAYED"}}
+	for _, r := range plan.Ranges {
+		rows = append(rows, []any{partitionOf(r), spans([]connect.Range{r})})
+	}
+	fmt.Fprintf(w, "Replay of sink %s:\n\n", plan.Sink)
+	if err := printTable(w, rows); err != nil {
+		return err
+	}
+	effect := "It is not exactly-once, so what it landed from them stays, and it lands them a second time."
+	if plan.Method == connect.ReplayRewind {
+		effect = "What it landed from them is removed now, and is missing until it next runs."
+	}
+	_, err := fmt.Fprintf(w, "\nThe sink moves back by %s. %s\n", count(plan.Records, "offset"), effect)
+	return err
+}
+
 func printReplayResult(w io.Writer, result connect.ReplayResult, elapsed time.Duration) error {
+	if result.Moved {
+		_, err := fmt.Fprintln(w, "\nMoved the sink back. Run the pipeline to land those records again.")
+		return err
+	}
 	if !result.Replaced {
 		_, err := fmt.Fprintln(w, "Nothing was changed.")
 		return err

@@ -30,7 +30,7 @@ func TestAFailedReplayCallsTheTableUnchangedOnlyWhenItIs(t *testing.T) {
 		{signalled, unknown, "the store is away", false},
 		{orphaned, unknown, "the store is away", false},
 	} {
-		message := replayFailure(test.ctx, test.err).Error()
+		message := replayFailure(test.ctx, test.err, true).Error()
 		if !strings.Contains(message, test.cause) || strings.Contains(message, "is unchanged") != test.unchanged {
 			t.Errorf("for %v, got: %s", test.err, message)
 		}

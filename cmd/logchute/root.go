@@ -12,11 +12,15 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/logchute/logchute/internal/suggest"
+	"github.com/logchute/logchute/plugins/host"
 )
 
 // app is what the commands share.
 type app struct {
-	logLevel string
+	logLevel  string
+	pluginDir string
+	// plugins are those that have been loaded. They run until the command ends.
+	plugins []*host.Plugin
 	// started is set once the command line has been accepted.
 	started bool
 }
@@ -36,9 +40,12 @@ A flag can also be given as a variable: --data-dir is LOGCHUTE_DATA_DIR.`,
 	root.PersistentFlags().StringVar(&a.logLevel, "log-level", "",
 		"debug, info, warn or error (default info for a process that keeps running, otherwise warn)")
 	root.SetFlagErrorFunc(suggestFlag)
+	for _, cmd := range []*cobra.Command{a.runCommand(), a.validateCommand(), a.replayCommand(), a.verifyCommand(), a.schemaCommand()} {
+		root.AddCommand(a.withPluginDir(cmd, defaultPluginDir+" beside the pipeline file"))
+	}
 	root.AddCommand(
-		a.runCommand(), a.brokerCommand(), validateCommand(), a.replayCommand(), a.verifyCommand(), schemaCommand(),
-		a.topicCommand(), a.produceCommand(), a.consumeCommand(), a.groupCommand(),
+		a.brokerCommand(), a.connectorsCommand(), a.pluginCommand(),
+		a.topicCommand(), a.produceCommand(), a.consumeCommand(), a.groupCommand(), a.clusterCommand(),
 		versionCommand(),
 	)
 	return root

@@ -53,7 +53,7 @@ takes a free port and HTTP is off, unless --listen or --http say otherwise.`,
 
 // complete checks the flags and fills in the defaults that depend on others.
 func (f *runFlags) complete(cmd *cobra.Command, firstPipeline string) error {
-	for _, name := range []string{"listen", "advertise", "fsync", "config"} {
+	for _, name := range brokerOnly {
 		if len(f.brokers) > 0 && cmd.Flags().Changed(name) {
 			return usagef("--%s sets up the embedded broker, and with --brokers there is none", name)
 		}
@@ -85,7 +85,7 @@ func (f *runFlags) startFailure(ctx context.Context, err error) error {
 
 func (a *app) run(cmd *cobra.Command, flags *runFlags, paths []string) (err error) {
 	began, ctx := time.Now(), cmd.Context()
-	pipelines, err := loadPipelines(paths)
+	pipelines, err := a.loadPipelines(cmd, paths)
 	if err != nil {
 		return err
 	}
@@ -101,13 +101,14 @@ func (a *app) run(cmd *cobra.Command, flags *runFlags, paths []string) (err erro
 	log := a.logger(bar, level)
 
 	brokers := flags.brokers
+	var brokerDone <-chan struct{}
 	if len(brokers) == 0 {
 		b, startErr := flags.startBroker(ctx, log)
 		if startErr != nil {
 			return flags.startFailure(ctx, startErr)
 		}
 		defer func() { err = errors.Join(err, b.Close()) }()
-		brokers = []string{b.Addr()}
+		brokers, brokerDone = []string{b.Addr()}, b.Done()
 	}
 	stopHTTP, err := flags.serveHTTP(log)
 	if err != nil {
@@ -128,7 +129,10 @@ func (a *app) run(cmd *cobra.Command, flags *runFlags, paths []string) (err erro
 	case flags.once:
 		bar.follow(ctx, runtime)
 	case len(flags.brokers) == 0:
-		<-ctx.Done() // The broker has clients of its own, whatever becomes of the connectors.
+		select { // The broker has clients of its own, whatever becomes of the connectors.
+		case <-ctx.Done():
+		case <-brokerDone:
+		}
 	default:
 		select {
 		case <-ctx.Done():

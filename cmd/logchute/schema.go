@@ -16,11 +16,12 @@ import (
 
 type schemaFlags struct {
 	report
+	app          *app
 	sink, engine string
 }
 
-func schemaCommand() *cobra.Command {
-	var f schemaFlags
+func (a *app) schemaCommand() *cobra.Command {
+	f := schemaFlags{app: a}
 	cmd := &cobra.Command{
 		Use:   "schema PIPELINE.yaml",
 		Short: "Print a table's columns, or the DDL that a query engine needs to read it",
@@ -48,7 +49,7 @@ func (f *schemaFlags) run(cmd *cobra.Command, path string) error {
 	if !slices.Contains([]ddl.Engine{"", ddl.Hive, ddl.Spark, ddl.DuckDB}, engine) {
 		return usagef("--ddl is %q; write hive, spark or duckdb", engine)
 	}
-	pipelines, err := loadPipelines([]string{path})
+	pipelines, err := f.app.loadPipelines(cmd, []string{path})
 	if err != nil {
 		return err
 	}

@@ -3,19 +3,20 @@ package main
 import (
 	"errors"
 	"fmt"
+	"path/filepath"
 
 	"github.com/spf13/cobra"
 
 	"github.com/logchute/logchute/connect/spec"
 )
 
-func validateCommand() *cobra.Command {
+func (a *app) validateCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "validate PIPELINE.yaml...",
 		Short: "Check pipeline files, and report every mistake in them",
 		Args:  arguments,
 		RunE: func(cmd *cobra.Command, paths []string) error {
-			pipelines, err := loadPipelines(paths)
+			pipelines, err := a.loadPipelines(cmd, paths)
 			for _, p := range pipelines {
 				fmt.Fprintf(cmd.OutOrStdout(), "%s: pipeline %s is valid, with %s and %s\n",
 					p.File, p.Name, count(len(p.Sources), "source"), count(len(p.Sinks), "sink"))
@@ -27,10 +28,17 @@ func validateCommand() *cobra.Command {
 
 // loadPipelines returns the pipelines that are valid, and the mistakes in all
 // the others.
-func loadPipelines(paths []string) (pipelines []*spec.Pipeline, err error) {
+func (a *app) loadPipelines(cmd *cobra.Command, paths []string) (pipelines []*spec.Pipeline, err error) {
 	var all spec.Errors
 	for _, path := range paths {
-		pipeline, err := spec.Load(path, builtinConnectors())
+		connectors := builtinConnectors()
+		if connectors.Plugins, err = a.pluginsBeside(cmd, filepath.Dir(path)); err != nil {
+			return nil, err
+		}
+		pipeline, err := spec.Load(path, connectors)
+		if cmd.Context().Err() != nil {
+			return nil, errors.New("stopped by a signal")
+		}
 		if mistakes, ok := errors.AsType[spec.Errors](err); ok {
 			all = append(all, mistakes...)
 		} else if err != nil {

@@ -40,7 +40,7 @@ missing, stray, or of the wrong size or row count. Only the lag needs the log.`,
 }
 
 func (f *verifyFlags) run(cmd *cobra.Command, paths []string) (err error) {
-	pipelines, err := loadPipelines(paths)
+	pipelines, err := f.app.loadPipelines(cmd, paths)
 	if err != nil {
 		return err
 	}

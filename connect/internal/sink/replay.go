@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/logchute/logchute/connect/internal/dead"
+	"github.com/logchute/logchute/internal/logclient"
 	"github.com/logchute/logchute/internal/table"
 	"github.com/logchute/logchute/plugins/sdk"
 )
@@ -47,4 +48,17 @@ func Restage(ctx context.Context, cfg Config, replay table.Replay, progress func
 		}
 	}
 	return stats, nil
+}
+
+// OpenAll opens one writer for every partition of a sink that has run before and
+// is not running now.
+func OpenAll(ctx context.Context, cfg Config, log logclient.Snapshot) (sdk.Writer, error) {
+	start, err := resolveStart(ctx, cfg)
+	if err != nil {
+		return nil, err
+	}
+	return cfg.Connector.Open(ctx, sdk.SinkTask{
+		ClusterID: log.ClusterID, Group: cfg.Group.Name, Partitions: log.Sorted(), Start: start, Earliest: log.Earliest(),
+		Memory: cfg.WriterBytes, SpillDir: cfg.SpillDir, Log: cfg.Log,
+	})
 }
