@@ -28,7 +28,10 @@ func (d *decoder) blame(v *value, format string, args ...any) {
 
 // expect reports a node of another kind.
 func (d *decoder) expect(n *node, want kind, label string) bool {
-	if n.kind != want && n.kind != refused {
+	switch {
+	case n.kind == null && n.text != "" && want == scalar:
+		d.add(n.at, "%s: YAML takes %s for nothing; put it in quotes if it is meant as text", label, n.text)
+	case n.kind != want && n.kind != refused:
 		d.add(n.at, "%s: expected %s, found %s", label, want, n.kind)
 	}
 	return n.kind == want
@@ -79,7 +82,7 @@ func (d *decoder) fields(s scope, options []sdk.Option) (object *value, complete
 		e, present := s.lookup(option.Name)
 		var v *value
 		switch {
-		case e.node.kind != null:
+		case e.node.kind != null, option.List && e.node.text == "NULL":
 			v = d.option(e, option, label)
 		case option.Required && present:
 			d.add(e.at, "%s: needs a value", label)

@@ -92,6 +92,8 @@ func (r *resolver) node(y *yaml.Node, depth int) *node {
 		}
 	case isNull(y):
 		n.kind, n.text = null, y.Value
+	case y.Value == "" && y.Style&(yaml.LiteralStyle|yaml.FoldedStyle) != 0:
+		r.add(n.at, `YAML takes | and > for the start of a block of text, and none follows; for the character itself, write "|" or ">"`)
 	case y.Style == 0 && strings.IndexAny(y.Value, "“”„‘’") == 0:
 		r.add(n.at, `YAML takes a curly quote as part of the value; use " instead`)
 	default:

@@ -104,6 +104,9 @@ func parseDocuments(text string) ([]*yaml.Node, error) {
 	}
 }
 
+// punctuationValue matches a line whose value starts with what no plain text may.
+var punctuationValue = regexp.MustCompile(`^[ -]*\w+: +([,%@\x60]|[-?:] *$|\[[^\]]*\][^\s,\]}])`)
+
 // explainSyntax puts the parser's complaint in terms of what was typed, where
 // the line shows one of the usual slips.
 func explainSyntax(err error, lines []string) (place, string) {
@@ -127,6 +130,10 @@ func explainSyntax(err error, lines []string) (place, string) {
 		return at, `this alias has no anchor; put a value that starts with * in quotes, like "*.jsonl"`
 	case strings.Contains(failure.ContextMsg, "flow") && strings.Contains(line, "${"):
 		return at, `inside [ ] or { }, a value with a variable needs quotes, like ["${NAME}"]`
+	case strings.Contains(failure.Message, "unknown escape character"):
+		return at, `between double quotes a backslash starts an escape; use single quotes, like '^\d+'`
+	case punctuationValue.MatchString(line):
+		return at, `YAML has a meaning of its own for this character; put the value in quotes, like ","`
 	case strings.Contains(failure.Message, "mapping values are not allowed"):
 		return at, "a key cannot start here; line it up with the keys beside it, or put a value that holds a colon in quotes"
 	}
