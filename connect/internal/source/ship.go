@@ -22,6 +22,11 @@ type slab struct {
 	records     []kgo.Record
 }
 
+// refuse makes a dead letter of one of the transformed records.
+func (s *slab) refuse(i int, format string, args ...any) {
+	s.transformed.Failed = append(s.transformed.Failed, sdk.Rejection{Index: s.transformed.Origin(i), Reason: fmt.Sprintf(format, args...)})
+}
+
 // ship produces all of a batch or none of it.
 func (s *shipper) ship(ctx context.Context, r *reading, batch sdk.SourceBatch) error {
 	rejected, err := rejections(batch)
@@ -87,17 +92,29 @@ func (s *shipper) sendLetters(ctx context.Context, split sdk.Split, batch sdk.So
 func (s *shipper) prepareAll(slab *slab, split sdk.Split) (weight int64, err error) {
 	kept, now := slab.transformed.Records, time.Now()
 	slab.records = slices.Grow(slab.records[:0], len(kept))[:len(kept)]
+	// A listener cannot read a record again once the fault is mended, and one sender
+	// must not be able to stop it for all.
+	listens, taken := split.Endless && s.cfg.Local, 0
 	for i := range kept {
-		size := s.prepare(&slab.records[i], &kept[i], now)
-		if size > s.producer.MaxRecordBytes {
+		size := s.prepare(&slab.records[taken], &kept[i], now)
+		weight += int64(size + recordWeight)
+		tooLarge, keyless := size > s.producer.MaxRecordBytes, s.producer.Compacted && slab.records[taken].Key == nil
+		switch {
+		case tooLarge && listens:
+			slab.refuse(i, "with its key and headers it is %d bytes, and topic %s takes %d", size, s.cfg.Topic, s.producer.MaxRecordBytes)
+		case keyless && listens:
+			slab.refuse(i, "it has no key, and topic %s is compacted", s.cfg.Topic)
+		case tooLarge:
 			return 0, &sdk.RecordTooLargeError{Where: "one from " + split.ID + ", with its key and headers and after any transforms,", Bytes: int64(size)}
-		}
-		if s.producer.Compacted && slab.records[i].Key == nil {
+		case keyless:
 			return 0, sdk.Permanent(fmt.Errorf("a record from %s has no key, and topic %s is compacted; reading stopped before it. "+
 				"Give every record a key, or set the topic's cleanup.policy to delete", split.ID, s.cfg.Topic))
+		default:
+			taken++
 		}
-		weight += int64(size + recordWeight)
 	}
+	// From here on, the transformed records are only counted.
+	slab.records, slab.transformed.Records = slab.records[:taken], kept[:taken]
 	return weight + slab.transformed.Unshared, nil
 }
 
