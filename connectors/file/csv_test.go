@@ -121,6 +121,15 @@ func TestRowsThatArriveLaterKeepTheirColumnsTypes(t *testing.T) {
 	f.expectLog(`stays text; set types or nulls to say what was meant" file=a.csv line=3 column=n`)
 }
 
+func TestWholeNumbersLeaveTheDecimalSignOpenForLaterRows(t *testing.T) {
+	f := follow(t, "a.csv", "a;b\n1;2\n")
+	f.expect(`{"a":1,"b":2}`)
+	f.append("1.234;3\n")
+	f.with(nil).expectError("set decimal")
+	f.append("4;0,5\n")
+	f.expect(`{"a":1234,"b":3}`, `{"a":4,"b":0.5}`)
+}
+
 func TestWhatIsAmbiguousStopsTheFileUntilTheOptionItNamesIsSet(t *testing.T) {
 	for _, test := range []struct {
 		content, message string
@@ -154,6 +163,8 @@ func TestEachGuessThatCouldBeWrongIsWarnedOf(t *testing.T) {
 		"a,b\ncaf\xe9,2\n":           "is read as Windows-1252",
 		"a,b\nx,1\nx,(2)\nx,3\n":     `column=b line=3 cell="\"(2)\""`,
 		"a,b,c\n1,2,3\n1,2\n":        `fewer cells than the header, and the last columns are null in it" file=a.csv line=3`,
+		"a,b\nx,$5.50\n":             "its numbers have units",
+		"\"a,b,c\nx,y,z\nx,y,z\n":    "header_line=2",
 		"a,due date\nx,46053\n":      "a spreadsheet's day numbers",
 		"a,b\n10115,x\n1,y\n007,z\n": "",
 	} {
@@ -169,6 +180,7 @@ func TestEveryColumnGetsANameOfItsOwn(t *testing.T) {
 	once(t, "a.csv", content).expect(`{"column_1":0,"unit_price":1,"a":2,"a_3":3,"a_2":4}`)
 	once(t, "a.csv", content).with(options{"keep_names": true}).expect(`{"column_1":0,"Unit Price":1,"a":2,"A_3":3,"a_2":4}`)
 	once(t, "a.csv", "a,,c\nx,y,z\nx,y,z\n").expect(`{"a":"x","column_2":"y","c":"z"}`, `{"a":"x","column_2":"y","c":"z"}`)
+	once(t, "a.csv", "a,,c\nA1,y,z\n2,y,z\n").expect(`{"a":"A1","column_2":"y","c":"z"}`, `{"a":"2","column_2":"y","c":"z"}`)
 	once(t, "a.csv", "country,2025,2026\nDE,1,2\n").expect(`{"country":"DE","2025":1,"2026":2}`)
 }
 

@@ -36,6 +36,8 @@ type entry struct {
 	err     error
 }
 
+func (e *entry) forget() { e.probed, e.head, e.digests = false, nil, nil }
+
 func (e *entry) isRotated() bool { return e.family != unzipped(e.name) }
 
 // compare orders files by name, but the rotations of one name before it and by age.

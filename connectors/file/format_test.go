@@ -247,6 +247,7 @@ func TestEachHopelessOptionIsBlamed(t *testing.T) {
 		`delimiter: "||" cannot be a delimiter`:     {"delimiter": "||"},
 		"header_line: lines count from 1":           {"header_line": 0},
 		`columns["1"]: "A" is empty or repeated`:    {"columns": []string{"a", "A"}},
+		`columns: "a, b" is one value`:              {"columns": []string{"a, b"}},
 		`types.a: "float" is not a type`:            {"types": options{"a": "float"}},
 		"types.b: the pattern has no group":         {"format": "lines", "pattern": "(?<a>.)", "types": options{"b": "date"}},
 		`zone: "CEST" is not a time zone`:           {"zone": "CEST"},

@@ -122,6 +122,11 @@ func (g *given) parseTable(o *format.Options) {
 			g.check(errors.New("lines count from 1; for a file with no header, set columns instead"), "header_line")
 		}
 	}
+	for option, list := range map[string][]string{"columns": g.Columns, "nulls": g.Nulls} {
+		if len(list) == 1 && strings.Contains(list[0], ",") {
+			g.check(fmt.Errorf("%q is one value; write several as a list, like [a, b]", list[0]), option)
+		}
+	}
 	for i, name := range g.Columns {
 		if name == "" || slices.ContainsFunc(g.Columns[:i], func(other string) bool { return strings.EqualFold(name, other) }) {
 			g.check(fmt.Errorf("%q is empty or repeated; give each column a name of its own", name), "columns", strconv.Itoa(i))
@@ -133,7 +138,7 @@ func (g *given) compile(option, expression string) *regexp.Regexp {
 	if expression == "" {
 		return nil
 	}
-	compiled, err := regexp.Compile(expression)
+	compiled, err := regexp.Compile(strings.TrimSuffix(expression, "\n")) // A YAML block ends with one.
 	g.check(err, option)
 	return compiled
 }

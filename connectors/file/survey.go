@@ -88,7 +88,7 @@ func (c *catalog) survey(ctx context.Context) error {
 	}
 	v.adopt()
 	for _, e := range v.files {
-		e.head, e.digests = nil, nil
+		e.forget()
 	}
 	if err := ctx.Err(); err != nil {
 		// Files went unread, so this survey's verdicts must not be built on.
@@ -189,6 +189,7 @@ func (v *survey) assign(s *stream, e *entry) {
 	s.holder, s.File, s.Inode, e.taken, e.ignored = e, e.name, e.inode, true, false
 	if e.probed {
 		s.start = bytes.Clone(e.head[:min(len(e.head), startBytes)])
+		e.forget() // A first survey would otherwise hold the start of every file.
 	}
 	if s.Since == 0 {
 		s.Since = e.modified - 1
@@ -276,7 +277,8 @@ func (v *survey) candidates(s *stream, hard bool) (found []*entry) {
 		}
 	}
 	// With something else under its name it was rotated, to any name at all.
-	if !hard || !s.followed || v.files[s.File] == nil && v.files[s.Origin] == nil {
+	superseded := s.File == s.Origin && v.newest[s.Origin] != s && s.soughtUntil.IsZero()
+	if !hard || !s.followed || superseded || v.files[s.File] == nil && v.files[s.Origin] == nil {
 		return found
 	}
 	for _, name := range v.folder(path.Dir(s.File)) {

@@ -104,7 +104,10 @@ func sampleOf(in Input, delimiter byte) (sample []sampleRow) {
 		if step.Bytes == 0 {
 			break
 		}
-		if filled, width := measure(s.cells); filled > 0 && err == nil {
+		if err != nil {
+			s.cells = [][]byte{in.Data[:step.Bytes]}
+		}
+		if filled, width := measure(s.cells); filled > 0 {
 			sample = append(sample, sampleRow{s.cells, filled, width, in.Line, in.Line + max(step.Lines, 1)})
 		}
 		in.Data, in.Line = in.Data[step.Bytes:], in.Line+step.Lines
@@ -162,9 +165,11 @@ func findHeader(sample []sampleRow) int {
 				narrow++
 			}
 		}
+		thin, apart := 2*above.filled <= row.filled, sample[at-1].next < row.line
+		unlike := thin || apart || len(above.cells) != len(row.cells) || dataIn(above) != nil
 		switch {
 		case row.filled <= above.filled || 2*narrow > len(below):
-		case namesData(row, below), sample[at-1].next < row.line && 2*above.filled <= row.filled, above.filled == 1 && row.filled > 2:
+		case unlike && namesData(row, below), thin && apart, above.filled == 1 && row.filled > 2:
 			return at
 		}
 	}

@@ -93,7 +93,7 @@ func (s *survey) count(cells [][]byte, line int64) {
 		t := s.tallies[i]
 		switch {
 		case t == nil, s.isNull(cell):
-		case t.misfits > maxMisfits && !s.columns[i].declared:
+		case t.misfits > maxMisfits && s.columns[i].Type == "":
 		case isNullWord(cell):
 			t.misfit.cell = cmp.Or(t.misfit.cell, string(cell))
 		default:
@@ -102,19 +102,23 @@ func (s *survey) count(cells [][]byte, line int64) {
 	}
 }
 
-// isUnits reports whether the first row has no data, and words in two columns
-// that otherwise have nothing else.
+// isUnits reports whether the first row has no data, and words in columns that
+// otherwise have nothing else: in two of them, or else nowhere but there.
 func (s *survey) isUnits() bool {
-	words := 0
+	words, others := 0, 0
 	for i, cell := range s.first[:min(len(s.first), len(s.tallies))] {
 		if isData(cell) {
 			return false
 		}
-		if t := s.tallies[i]; t != nil && t.fits > 1 && t.misfits == 0 && len(cell) > 0 && !isNullWord(cell) && !slices.ContainsFunc(cell, isDigit) {
+		switch t := s.tallies[i]; {
+		case len(cell) == 0, isNullWord(cell):
+		case t != nil && t.fits > 1 && t.misfits == 0 && !slices.ContainsFunc(cell, isDigit):
 			words++
+		default:
+			others++
 		}
 	}
-	return words > 1
+	return words > 1 || words == 1 && others == 0 && len(s.first) > 2
 }
 
 func (s *survey) conclude() error {
@@ -149,18 +153,25 @@ func (s *survey) conclude() error {
 	return errors.Join(doubts...)
 }
 
-var dateName = regexp.MustCompile(`(?i)(^|_)(date|day)($|_)`)
+var (
+	dateName = regexp.MustCompile(`(?i)(^|_)(date|day)($|_)`)
+	// amount matches $5, 5%, 5 € and 5.5 kg.
+	amount = regexp.MustCompile(`^-?\p{Sc}\pZ?-?\d[\d.,]*$|^-?\d[\d.,]*(\pZ?[%\p{Sc}]|\pZ\pL{1,3})$`)
+)
 
 func (s *survey) decide(c *column, t *tally, proven readings) error {
 	switch {
-	case c.declared && t.fits == 0:
+	case c.Type != "" && t.fits == 0:
 		c.Comma, c.Order = s.Decimal == ',', s.DateOrder
 		return nil
-	case c.declared:
+	case c.Type != "":
 	case t.misfits > 0, t.fits == 0 && t.misfit.cell != "":
-		if c.Type = String; t.fits > t.misfits && t.misfits <= maxMisfits && !t.coded {
-			s.Warn("text "+c.Name, "a column is read as text because of a few cells; set types to make their rows dead letters, or nulls to empty them",
-				"column", c.Name, "line", t.misfit.line, "cell", quote([]byte(t.misfit.cell)))
+		c.Type = String
+		cause := []any{"column", c.Name, "line", t.misfit.line, "cell", quote([]byte(t.misfit.cell))}
+		if t.fits > t.misfits && t.misfits <= maxMisfits && !t.coded {
+			s.Warn("text "+c.Name, "a column is read as text because of a few cells; set types to make their rows dead letters, or nulls to empty them", cause...)
+		} else if amount.MatchString(t.misfit.cell) {
+			s.Warn("text "+c.Name, "a column is read as text because its numbers have units; a transform can take them off", cause...)
 		}
 		return nil
 	case t.fits == 0:
@@ -184,13 +195,14 @@ func (s *survey) decideNumber(c *column, t *tally, proven readings) error {
 	case reading == asNumber && (proven == asPoint || proven == asComma && delimiter != ','):
 		reading = proven
 	case reading == asNumber && (t.unclear.cell == "" || t.point&grouped == 0 && delimiter != ';'):
-		reading = asPoint
+		// Semicolons suggest that the rows still to come may have decimal commas.
+		reading, c.Open = asPoint, delimiter == ';'
 	case reading == asNumber:
 		return refuse("line %d: %s in column %s may be in thousands or have decimals; set decimal to \".\" or \",\", or types: {%[3]s: string}",
 			t.unclear.line, quote([]byte(t.unclear.cell)), c.Name)
 	case reading == asComma && t.comma&fractional != 0 && delimiter == ',':
 		return refuse("the cells of column %s may be lists or have decimal commas; set decimal: \",\", or types: {%[1]s: string}", c.Name)
-	case reading == asComma && proven&asComma == 0 && !c.declared:
+	case reading == asComma && proven&asComma == 0 && c.Type == "":
 		c.Type = String // 1.234.567 may as well be a version or an account.
 		return nil
 	}
@@ -199,11 +211,11 @@ func (s *survey) decideNumber(c *column, t *tally, proven readings) error {
 		shapes = t.comma
 	}
 	switch {
-	case c.declared:
+	case c.Type != "":
 	case shapes&fractional != 0:
 		c.Type = Number
 	case shapes&doubtful != 0:
-		c.Type = String
+		c.Type, c.Open = String, false
 	default:
 		c.Type = Integer
 		if !t.undated && dateName.MatchString(c.Name) {
@@ -227,7 +239,7 @@ func (s *survey) decideDate(c *column, t *tally, proven readings) error {
 			c.Order = order
 		}
 	}
-	if !c.declared {
+	if c.Type == "" {
 		if c.Type = Date; t.timed {
 			c.Type = Timestamp
 		}

@@ -24,8 +24,8 @@ type Column struct {
 	Name string `json:"name"`
 	// Unnamed is set when the header's cell is empty.
 	Unnamed bool `json:"unnamed,omitempty"`
-	// Type is empty until the column has had a value. Open is set when it is
-	// declared, but no value has yet shown how it is spelt.
+	// Type is empty until the column has had a value. Open is set when it has a
+	// type, but no value has yet shown how it is spelt.
 	Type Type `json:"type,omitempty"`
 	Open bool `json:"open,omitempty"`
 	// Comma is set when that is the decimal sign.
