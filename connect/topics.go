@@ -78,15 +78,9 @@ func (r *Runtime) updateTopic(ctx context.Context, name string, want spec.Topic)
 	if len(want.Config) == 0 {
 		return nil
 	}
-	current, err := r.client.TopicConfig(ctx, name)
+	changes, err := r.client.Unmet(ctx, name, want.Config)
 	if err != nil {
 		return err
-	}
-	changes := maps.Clone(want.Config)
-	for _, config := range current {
-		if changes[config.Key] == config.MaybeValue() {
-			delete(changes, config.Key)
-		}
 	}
 	if len(changes) > 0 {
 		log.Info("changing the topic's settings", "to", changes)

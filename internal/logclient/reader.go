@@ -19,9 +19,9 @@ import (
 // DefaultFetchBytes suits a reader that has no memory budget to keep.
 const DefaultFetchBytes = 4 << 20
 
-// longPoll is how long a broker may hold a fetch that has nothing to return, and so
-// how much later than a producer a reader finds out that it is frozen.
-const longPoll = 2 * time.Second
+// longPoll is how long a broker may hold a fetch that has nothing to return. A partition
+// that has just started, or moved to that broker, waits as long for the next fetch.
+const longPoll = 500 * time.Millisecond
 
 // Reader reads committed records from exact positions. Where the log cannot go
 // on from a position it fails, and never picks another.

@@ -5,7 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
+	"maps"
+	"math/big"
+	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -76,11 +78,13 @@ func (c *Client) appearsSoon(ctx context.Context, name string) bool {
 	}), ErrNoTopic)
 }
 
+// stragglers is how long to wait for every broker to hear of a change. One that
+// takes longer may be cut off.
+const stragglers = 2 * time.Second
+
 // awaitTopic bridges the moment between the controller's decision and the
-// brokers' hearing that a topic has so many partitions. A broker that takes long
-// is not waited for, since it may be cut off.
+// brokers' hearing that a topic has so many partitions.
 func (c *Client) awaitTopic(ctx context.Context, name string, partitions int32) error {
-	const stragglers = 2 * time.Second
 	began := time.Now()
 	return c.Patiently(ctx, func() error {
 		v, err := c.metadata(ctx, name)
@@ -164,13 +168,34 @@ func (c *Client) AlterTopic(ctx context.Context, name string, set map[string]str
 		return fmt.Errorf("change the settings of topic %s: %w", name, err)
 	}
 	// Brokers hear of the change a moment later, and the caller may be about to rely
-	// on it. The wait is short, since a broker may write a value in another way.
-	_ = persist(ctx, 2*time.Second, func() (bool, error) {
-		configs, err := c.TopicConfig(ctx, name)
-		return slices.ContainsFunc(configs, func(config kadm.Config) bool {
-			value, changed := set[config.Key]
-			return changed && value != config.MaybeValue()
-		}), err
+	// on it. It is made all the same if they are slow to.
+	_ = persist(ctx, stragglers, func() (bool, error) {
+		pending, err := c.Unmet(ctx, name, set)
+		return len(pending) > 0, err
 	})
 	return nil
+}
+
+// Unmet returns those of some settings that a topic does not have.
+func (c *Client) Unmet(ctx context.Context, name string, want map[string]string) (map[string]string, error) {
+	configs, err := c.TopicConfig(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	unmet := maps.Clone(want)
+	for _, config := range configs {
+		if sameValue(want[config.Key], config.MaybeValue()) {
+			delete(unmet, config.Key)
+		}
+	}
+	return unmet, nil
+}
+
+// sameValue allows for Kafka, which reports 0 as 0.0 and "a, b" as "a,b".
+func sameValue(a, b string) bool {
+	x, isNumber := new(big.Rat).SetString(a)
+	if y, ok := new(big.Rat).SetString(b); ok && isNumber {
+		return x.Cmp(y) == 0
+	}
+	return strings.EqualFold(strings.ReplaceAll(a, " ", ""), strings.ReplaceAll(b, " ", ""))
 }
