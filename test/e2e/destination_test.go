@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -25,6 +26,29 @@ type destination struct {
 	// window is about how long start-up or a few commits take. Kills fall within it.
 	window time.Duration
 	table  table
+	// brokers is set if the log is one that is already running. Others may share it,
+	// so suffix ends the names of the pipeline and its topic.
+	brokers, suffix string
+}
+
+// from returns the destination as fed by a running log, which every process then uses.
+func (d destination) from(brokers string) destination {
+	d.brokers, d.suffix = brokers, "-"+strings.ToLower(rand.Text()[:8])
+	d.env = append(slices.Clone(d.env), "LOGCHUTE_BROKERS="+brokers)
+	return d
+}
+
+func (d destination) topic() string    { return "t" + d.suffix }
+func (d destination) pipeline() string { return "p" + d.suffix }
+
+// head returns the start of a pipeline whose topic has some options.
+func (d destination) head(topic string) string {
+	return fmt.Sprintf("name: %s\ntopics: {%s: {%s}}", d.pipeline(), d.topic(), topic)
+}
+
+// topicAndSource returns [topicAndSource] with the destination's names.
+func (d destination) topicAndSource() string {
+	return strings.NewReplacer("name: p\n", "name: "+d.pipeline()+"\n", " t: ", " "+d.topic()+": ", "topic: t,", "topic: "+d.topic()+",").Replace(topicAndSource)
 }
 
 // table reads a table back, by other means than the product's store and never
@@ -47,20 +71,20 @@ func folderAt(root string) destination {
 	return destination{kind: "parquet", path: root, window: 120 * time.Millisecond, table: folder(root)}
 }
 
-// sink returns the sinks of a pipeline that lands topic t here, by the hour.
+// sink returns the sinks of a pipeline that lands the topic here, by the hour.
 // Further keys may be appended, indented by four spaces.
 func (d destination) sink(tasks int, flushEvery string) string {
 	text := fmt.Sprintf(`
 sinks:
   - name: out
     type: %s
-    topics: [t]
+    topics: [%s]
     path: %q
     metadata: true
     tasks: %d
     partition: {time: ts, by: hour}
     flush: {every: %s}
-`, d.kind, d.path, tasks, flushEvery)
+`, d.kind, d.topic(), d.path, tasks, flushEvery)
 	for _, option := range d.options {
 		text += "    " + option + "\n"
 	}

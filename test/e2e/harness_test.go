@@ -27,6 +27,10 @@ import (
 var binary string
 
 func TestMain(m *testing.M) {
+	if len(os.Args) > 1 && os.Args[1] == counterWorkerArg {
+		runCounterWorker(os.Args[2])
+		return
+	}
 	dir, err := os.MkdirTemp("", "logchute-e2e")
 	if err != nil {
 		log.Fatal(err)
@@ -102,8 +106,10 @@ type process struct {
 	exited         chan struct{}
 }
 
-func (p *project) start(args ...string) *process {
-	proc := &process{t: p.t, cmd: exec.Command(binary, args...), exited: make(chan struct{})}
+func (p *project) start(args ...string) *process { return p.startProgram(binary, args...) }
+
+func (p *project) startProgram(program string, args ...string) *process {
+	proc := &process{t: p.t, cmd: exec.Command(program, args...), exited: make(chan struct{})}
 	proc.cmd.Dir, proc.cmd.Stdout, proc.cmd.Stderr = p.dir, &proc.stdout, &proc.stderr
 	proc.cmd.Env = append([]string{"LOGCHUTE_LISTEN=127.0.0.1:0", "LOGCHUTE_HTTP=off", "AWS_EC2_METADATA_DISABLED=true"}, p.destination.env...)
 	check(p.t, proc.cmd.Start())
@@ -118,6 +124,14 @@ func (p *project) start(args ...string) *process {
 		}
 	})
 	return proc
+}
+
+// brokers returns the addresses of the destination's log, or else of a broker that it starts.
+func (p *project) brokers() string {
+	if p.destination.brokers != "" {
+		return p.destination.brokers
+	}
+	return p.start("broker").brokerAddress()
 }
 
 // run starts the pipeline and leaves it running.
@@ -198,8 +212,9 @@ func (p *process) wantFailure(pattern string) {
 
 func (p *process) brokerAddress() string { return p.await(`(127\.0\.0\.1:\d+)`) }
 
-func dial(t *testing.T, address string) *logclient.Client {
-	client, err := logclient.Dial(t.Context(), []string{address})
+// dial takes addresses as --brokers does.
+func dial(t *testing.T, addresses string) *logclient.Client {
+	client, err := logclient.Dial(t.Context(), strings.Split(addresses, ","))
 	check(t, err)
 	t.Cleanup(client.Close)
 	return client

@@ -33,7 +33,12 @@ func TestLostRepliesDoubleNothing(t *testing.T) {
 
 func TestSignalsCommitAndRepeatNothing(t *testing.T) {
 	t.Parallel()
-	p, random := newProject(t, topicAndSource+sink(2, "1h")), seeded(t)
+	signalAtRandomMoments(t, localFolder(t))
+}
+
+// signalAtRandomMoments ends each run with SIGINT or SIGTERM.
+func signalAtRandomMoments(t *testing.T, d destination) {
+	p, random := newProjectAt(t, d, d.topicAndSource()+d.sink(2, "1h")), seeded(t)
 	written, landed := 0, 0
 	for round := range scale(6, 40) {
 		p.appendRecords(written, written+50_000, event)
@@ -54,8 +59,13 @@ func TestSignalsCommitAndRepeatNothing(t *testing.T) {
 
 func TestTasksJoinAndDieWhileRecordsLand(t *testing.T) {
 	t.Parallel()
-	p, random := newProject(t, "name: p\ntopics: {t: {partitions: 6}}"+sink(2, "20ms")), seeded(t)
-	address := p.start("broker").brokerAddress()
+	restartWorkers(t, localFolder(t))
+}
+
+// restartWorkers has two workers take turns to be killed or stopped, and come back.
+func restartWorkers(t *testing.T, d destination) {
+	p, random := newProjectAt(t, d, d.head("partitions: 6")+d.sink(2, "20ms")), seeded(t)
+	address := p.brokers()
 	client := dial(t, address)
 	worker := func(i int) *process { return p.run("--brokers", address, "--data-dir", fmt.Sprint("worker-", i)) }
 
@@ -65,7 +75,7 @@ func TestTasksJoinAndDieWhileRecordsLand(t *testing.T) {
 		i := random.IntN(2)
 		before := len(workers[i].stderr.String())
 		eventually(t, "the worker commits", func() bool {
-			produce(t, client, "t", produced, produced+20)
+			produce(t, client, d.topic(), produced, produced+20)
 			produced += 20
 			return committed.MatchString(workers[i].stderr.String()[before:])
 		})
@@ -85,11 +95,16 @@ func TestTasksJoinAndDieWhileRecordsLand(t *testing.T) {
 
 func TestLostGroupOffsetsDoubleNothing(t *testing.T) {
 	t.Parallel()
-	p := newProject(t, topicAndSource+sink(1, "1h"))
+	loseGroupOffsets(t, localFolder(t))
+}
+
+// loseGroupOffsets deletes a sink's group between two runs.
+func loseGroupOffsets(t *testing.T, d destination) {
+	p := newProjectAt(t, d, d.topicAndSource()+d.sink(1, "1h"))
 	p.appendRecords(0, 1000, event)
 	p.once()
 	// This is what a kill between publishing and saving the offsets leaves.
-	if code := p.start("group", "delete", "p.out").exitCode(); code != 0 {
+	if code := p.start("group", "delete", d.pipeline()+".out").exitCode(); code != 0 {
 		t.Fatalf("group delete: exit code %d", code)
 	}
 	p.once()

@@ -17,10 +17,11 @@ import (
 	"github.com/logchute/logchute/internal/logclient"
 )
 
-// replayed is a project with a broker of its own, whose pipeline stamps each row
-// with a version, so that a row shows which replay made it.
+// replayed is a project whose pipeline stamps each row with a version, so that a
+// row shows which replay made it.
 type replayed struct {
 	*project
+	// broker is the project's own, unless the destination names a log.
 	broker *process
 	client *logclient.Client
 	// temp is TMPDIR.
@@ -31,12 +32,16 @@ type replayed struct {
 	produced int
 }
 
-// newReplayed takes the options of topic t, and a sink.
+// newReplayed takes the options of the topic, and a sink.
 func newReplayed(t *testing.T, d destination, topic, sink string) *replayed {
-	r := &replayed{project: newProjectAt(t, d, ""), head: "name: p\ntopics: {t: {" + topic + "}}" + sink}
-	r.broker, r.temp = r.start("broker", "--config", "log.retention.check.interval.ms=50"), t.TempDir()
-	r.client = dial(t, r.broker.brokerAddress())
-	r.destination.env = append(slices.Clone(d.env), "LOGCHUTE_BROKERS="+r.client.Brokers()[0], "TMPDIR="+r.temp)
+	r := &replayed{project: newProjectAt(t, d, ""), head: d.head(topic) + sink, temp: t.TempDir()}
+	brokers := d.brokers
+	if brokers == "" {
+		r.broker = r.start("broker", "--config", "log.retention.check.interval.ms=50")
+		brokers = r.broker.brokerAddress()
+	}
+	r.client = dial(t, brokers)
+	r.destination.env = append(slices.Clone(d.env), "LOGCHUTE_BROKERS="+brokers, "TMPDIR="+r.temp)
 	r.setVersion(1)
 	r.once()
 	return r
@@ -44,7 +49,10 @@ func newReplayed(t *testing.T, d destination, topic, sink string) *replayed {
 
 // newFiveCommits has landed offsets 0 to 99 of one partition, twenty at a time.
 func newFiveCommits(t *testing.T, topic string) *replayed {
-	d := localFolder(t)
+	return newFiveCommitsAt(t, localFolder(t), topic)
+}
+
+func newFiveCommitsAt(t *testing.T, d destination, topic string) *replayed {
 	r := newReplayed(t, d, topic, d.sink(1, "1h"))
 	r.commit(5, 20)
 	return r
@@ -57,7 +65,7 @@ func (r *replayed) pipeline(version int) string {
 func (r *replayed) setVersion(version int) { r.setPipeline(r.pipeline(version)) }
 
 func (r *replayed) produce(count int) {
-	produce(r.t, r.client, "t", r.produced, r.produced+count)
+	produce(r.t, r.client, r.destination.topic(), r.produced, r.produced+count)
 	r.produced += count
 }
 
@@ -72,7 +80,7 @@ func (r *replayed) commit(commits, records int) {
 // compaction remove those.
 func (r *replayed) overwrite(from, to int) {
 	for key := from; key < to; key++ {
-		record := &kgo.Record{Topic: "t", Key: fmt.Append(nil, key), Value: []byte(event(r.produced))}
+		record := &kgo.Record{Topic: r.destination.topic(), Key: fmt.Append(nil, key), Value: []byte(event(r.produced))}
 		check(r.t, r.client.ProduceSync(r.t.Context(), record).FirstErr())
 		r.produced++
 	}

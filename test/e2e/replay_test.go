@@ -34,7 +34,7 @@ func replayARange(t *testing.T, d destination) {
 	// A range that cuts commits widens to them, whether or not they were replayed.
 	r.setVersion(3)
 	plan := r.replay("--from", "0:59", "--to", "0:61").Plan
-	if !slices.Equal(plan.Asked, []connect.Range{{Topic: "t", From: 59, To: 61}}) || !slices.Equal(plan.Ranges, []connect.Range{{Topic: "t", From: 40, To: 80}}) {
+	if !slices.Equal(plan.Asked, []connect.Range{{Topic: d.topic(), From: 59, To: 61}}) || !slices.Equal(plan.Ranges, []connect.Range{{Topic: d.topic(), From: 40, To: 80}}) {
 		t.Errorf("got %+v", plan)
 	}
 	r.commit(1, 10)
@@ -135,7 +135,11 @@ func (r *replayed) besideLiveSink(start func() *process) {
 
 func TestAReplayRunsBesideACommittingSink(t *testing.T) {
 	t.Parallel()
-	d := localFolder(t)
+	replayBesideASink(t, localFolder(t))
+}
+
+// replayBesideASink replays everything while the sink goes on.
+func replayBesideASink(t *testing.T, d destination) {
 	r := newReplayed(t, d, "partitions: 4", d.sink(2, "10ms"))
 	r.commit(1, 500)
 	r.besideLiveSink(func() *process {
@@ -237,8 +241,13 @@ func TestATerminalIsAskedAndShownProgress(t *testing.T) {
 
 func TestAReplayPastRetentionIsRefused(t *testing.T) {
 	t.Parallel()
-	r := newFiveCommits(t, "")
-	_, err := r.client.Admin.DeleteRecords(t.Context(), kadm.Offsets{"t": {0: {Topic: "t", At: 30}}})
+	replayPastRetention(t, localFolder(t))
+}
+
+// replayPastRetention asks for records that the log has deleted.
+func replayPastRetention(t *testing.T, d destination) {
+	r := newFiveCommitsAt(t, d, "")
+	_, err := r.client.Admin.DeleteRecords(t.Context(), kadm.Offsets{d.topic(): {0: {Topic: d.topic(), At: 30}}})
 	check(t, err)
 	r.setVersion(2)
 	// Offset 35 is in the log, but the start of its commit is not.
@@ -252,12 +261,18 @@ func TestAReplayPastRetentionIsRefused(t *testing.T) {
 
 func TestAReplayOfCompactedRecordsNeedsAllowFewer(t *testing.T) {
 	t.Parallel()
-	r := newFiveCommits(t, "config: {cleanup.policy: compact, segment.bytes: 1024, min.cleanable.dirty.ratio: 0}")
+	replayCompacted(t, localFolder(t))
+}
+
+// replayCompacted asks for records that compaction has thinned.
+func replayCompacted(t *testing.T, d destination) {
+	r := newFiveCommitsAt(t, d, "config: {cleanup.policy: compact, segment.ms: 1, min.cleanable.dirty.ratio: 0}")
 	// All of the second commit goes, and half of the third.
 	r.overwrite(20, 50)
+	<-time.After(5 * time.Millisecond) // Only a record stamped later closes their segment.
 	r.produce(20)
 	eventually(t, "the log is compacted", func() bool {
-		return strings.Count(r.succeed("consume", "t", "--once"), "\n") == r.produced-30
+		return strings.Count(r.succeed("consume", d.topic(), "--once"), "\n") == r.produced-30
 	})
 	r.setVersion(2)
 	r.wantRefused(`--allow-fewer`, "--from", "earliest")
@@ -273,15 +288,20 @@ func TestAReplayOfCompactedRecordsNeedsAllowFewer(t *testing.T) {
 
 func TestAReplayFromARecreatedTopicIsRefused(t *testing.T) {
 	t.Parallel()
-	r := newFiveCommits(t, "")
-	r.succeed("topic", "delete", "t")
-	r.wantRefused(`topic t does not exist`, "--from", "earliest")
+	replayRecreated(t, localFolder(t))
+}
+
+// replayRecreated asks for the records of a topic that was deleted.
+func replayRecreated(t *testing.T, d destination) {
+	r := newFiveCommitsAt(t, d, "")
+	r.succeed("topic", "delete", d.topic())
+	r.wantRefused(`topic `+d.topic()+` does not exist`, "--from", "earliest")
 	if result := r.verify(0); !strings.Contains(result.LagUnknown, "does not exist") {
 		t.Errorf("got %+v", result)
 	}
 
-	r.succeed("topic", "create", "t")
-	r.client = dial(t, r.client.Brokers()[0])
+	r.succeed("topic", "create", d.topic())
+	r.client = dial(t, strings.Join(r.client.Brokers(), ","))
 	r.produce(150)
 	r.wantRefused(`made again`, "--from", "earliest", "--allow-fewer")
 	if result := r.verify(0); len(result.Notes) != 1 || !strings.Contains(result.Notes[0], "made again") || *result.Partitions[0].Lag != 150 {

@@ -13,7 +13,7 @@ import (
 )
 
 // The scenarios in this file show that every offset lands once. Each takes a
-// destination, and runs on every store.
+// destination, and runs on every store and every log.
 
 const topicAndSource = `
 name: p
@@ -36,7 +36,7 @@ func produce(t *testing.T, client *logclient.Client, topic string, from, to int)
 
 // killAtRandomMoments runs a pipeline again and again, and ends each run with SIGKILL.
 func killAtRandomMoments(t *testing.T, d destination, tasks int) {
-	p, random := newProjectAt(t, d, topicAndSource+d.sink(tasks, "5ms")), seeded(t)
+	p, random := newProjectAt(t, d, d.topicAndSource()+d.sink(tasks, "5ms")), seeded(t)
 	written := 0
 	for range scale(12, 150) {
 		p.appendRecords(written, written+10_000, event)
@@ -64,29 +64,29 @@ func killAtRandomMoments(t *testing.T, d destination, tasks int) {
 // freezeAndWake stops a worker that holds records, lets another land them, and
 // wakes the first.
 func freezeAndWake(t *testing.T, d destination) {
-	p := newProjectAt(t, d, "name: p\ntopics: {t: {partitions: 2}}"+d.sink(1, "3s"))
-	address := p.start("broker").brokerAddress()
+	p := newProjectAt(t, d, d.head("partitions: 2")+d.sink(1, "3s"))
+	address := p.brokers()
 	client := dial(t, address)
 
 	frozen := p.run("--brokers", address, "--data-dir", "first")
 	frozen.await(`msg=running`)
 	// The rejected record shows that the writer holds those before it.
-	produce(t, client, "t", 0, 500)
+	produce(t, client, d.topic(), 0, 500)
 	for partition := range int32(2) {
 		manual, err := client.With(kgo.RecordPartitioner(kgo.ManualPartitioner()))
 		check(t, err)
-		check(t, manual.ProduceSync(t.Context(), &kgo.Record{Topic: "t", Partition: partition, Value: []byte("{")}).FirstErr())
+		check(t, manual.ProduceSync(t.Context(), &kgo.Record{Topic: d.topic(), Partition: partition, Value: []byte("{")}).FirstErr())
 		manual.Close()
 	}
 	frozen.await(`dead-letter topic`)
 	frozen.signal(syscall.SIGSTOP)
 
-	produce(t, client, "t", 500, 1000)
+	produce(t, client, d.topic(), 500, 1000)
 	p.once("--brokers", address, "--data-dir", "second")
 	p.wantSequence("the records", p.column("n"), 1000)
 
 	frozen.signal(syscall.SIGCONT)
-	produce(t, client, "t", 1000, 1100)
+	produce(t, client, d.topic(), 1000, 1100)
 	eventually(t, "the woken worker lands new records", func() bool { return len(p.column("n")) >= 1100 })
 	frozen.signal(syscall.SIGTERM)
 	frozen.summary()
@@ -98,7 +98,7 @@ func freezeAndWake(t *testing.T, d destination) {
 // loseReplies lands records while a proxy, through which d reaches its store or
 // its log, loses replies to requests that took effect.
 func loseReplies(t *testing.T, d destination, between *proxy) {
-	p := newProjectAt(t, d, topicAndSource+d.sink(2, "5ms"))
+	p := newProjectAt(t, d, d.topicAndSource()+d.sink(2, "5ms"))
 	run, written := p.run(), 0
 	run.await(`msg=running`) // A run that cannot reach its log at the start fails at once.
 	between.loseReplies(seeded(t).Uint64(), 40)
@@ -126,7 +126,7 @@ func loseReplies(t *testing.T, d destination, between *proxy) {
 // outlastAnOutage cuts a running sink off from its store, which d reaches through
 // a proxy, and lets it back.
 func outlastAnOutage(t *testing.T, d destination, between *proxy) {
-	p := newProjectAt(t, d, topicAndSource+d.sink(1, "50ms"))
+	p := newProjectAt(t, d, d.topicAndSource()+d.sink(1, "50ms"))
 	p.appendRecords(0, 1000, event)
 	run := p.run()
 	run.await(`msg=committed`)
@@ -144,7 +144,7 @@ func outlastAnOutage(t *testing.T, d destination, between *proxy) {
 // giveUpOnAnOutage runs once while the store, which d reaches through a proxy, is
 // away, and again when it is back.
 func giveUpOnAnOutage(t *testing.T, d destination, between *proxy) {
-	p := newProjectAt(t, d, topicAndSource+d.sink(1, "1h"))
+	p := newProjectAt(t, d, d.topicAndSource()+d.sink(1, "1h"))
 	p.appendRecords(0, 1000, event)
 	between.startOutage()
 	p.run("--once", "--retry-for", "1s").wantFailure(`gave up`)

@@ -53,18 +53,18 @@ func (p *project) column(name string) (values []int64) {
 	return values
 }
 
-// ends returns the end offset of each partition of topic t.
+// ends returns the end offset of each partition of the topic.
 func (p *project) ends(flags ...string) (ends []int64) {
 	p.t.Helper()
 	var topic struct{ Partitions []struct{ End int64 } }
-	check(p.t, json.Unmarshal([]byte(p.succeed(append([]string{"topic", "describe", "t", "--json"}, flags...)...)), &topic))
+	check(p.t, json.Unmarshal([]byte(p.succeed(append([]string{"topic", "describe", p.destination.topic(), "--json"}, flags...)...)), &topic))
 	for _, partition := range topic.Partitions {
 		ends = append(ends, partition.End)
 	}
 	return ends
 }
 
-// wantSound checks a table at rest: it has each offset of topic t once, nothing is
+// wantSound checks a table at rest: it has each offset of the topic once, nothing is
 // left staged, and verify agrees. The flags say where the log is.
 func (p *project) wantSound(flags ...string) {
 	p.t.Helper()
