@@ -5,7 +5,9 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"net/netip"
+	"regexp"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -44,7 +46,7 @@ type parser struct {
 }
 
 func newParser(zone *time.Location) *parser {
-	// Best effort only serves to get the priority of a message that fails.
+	// With best effort, a machine that fails still returns what it had found.
 	p := &parser{
 		zone:    zone,
 		rfc5424: rfc5424.NewMachine(rfc5424.WithBestEffort()),
@@ -65,65 +67,54 @@ func (p *parser) encode(a arrival) []byte {
 }
 
 func (p *parser) parse(text []byte, now time.Time) (r record) {
-	format, machine := "rfc3164", p.rfc3164
+	format, parse := "rfc3164", p.parse3164
 	if _, rest, _ := bytes.Cut(text, []byte(">")); bytes.HasPrefix(rest, []byte("1 ")) {
-		format, machine = "rfc5424", p.rfc5424
+		format, parse = "rfc5424", p.parse5424
 	}
-	parsed, err := machine.Parse(text)
-	// After an error a machine starts again at the next line, and may then succeed.
-	err = cmp.Or(err, machine.(interface{ Err() error }).Err())
-	switch old, _ := parsed.(*rfc3164.SyslogMessage); {
-	case parsed == nil:
-		err = cmp.Or(err, errors.New("it ends too soon"))
-	case old != nil && old.Timestamp == nil:
-		// The machine would ask for some vendor's extension instead.
-		err = errors.New("expecting a time such as Jan 31 09:00:00 after the priority")
-	}
-	if parsed != nil {
-		r.Facility, r.Severity = parsed.FacilityLevel(), parsed.SeverityShortLevel()
-	}
-	whole := err == nil && p.fill(&r, parsed, text, now)
-	if err != nil {
-		r.Error = "not " + format + ": " + err.Error()
-	} else {
-		r.Format = format
-	}
-	if !whole {
-		r.Raw = string(text)
+	base, err := parse(text, now, &r)
+	// A machine that fails may have taken 99 from 999.
+	if base.Priority != nil && bytes.HasPrefix(text, fmt.Appendf(nil, "<%d>", *base.Priority)) {
+		r.Facility, r.Severity = base.FacilityLevel(), base.SeverityShortLevel()
 	}
 	if !utf8.Valid(text) {
 		r.RawBase64 = text
 	}
-	return r
-}
-
-// fill copies a message's fields, and reports whether they hold all of it.
-func (p *parser) fill(r *record, parsed syslog.Message, text []byte, now time.Time) (whole bool) {
-	var base syslog.Base
-	switch parsed := parsed.(type) {
-	case *rfc3164.SyslogMessage:
-		if base = parsed.Base; base.Timestamp != nil && base.Timestamp.Year() == 0 {
-			base.Timestamp = new(withYear(*base.Timestamp, now.In(p.zone)))
-		}
-	case *rfc5424.SyslogMessage:
-		if base = parsed.Base; parsed.StructuredData != nil {
-			r.Data = *parsed.StructuredData
-		}
+	if err != nil {
+		r.Error, r.Raw = "not "+format+": "+err.Error(), string(text)
+		return r
 	}
-	r.Host, r.App, r.ProcID, r.MsgID = base.Hostname, base.Appname, base.ProcID, base.MsgID
+	r.Format, r.Host, r.App, r.ProcID, r.MsgID = format, base.Hostname, base.Appname, base.ProcID, base.MsgID
 	if base.Timestamp != nil {
 		r.Time = base.Timestamp.Format(time.RFC3339Nano)
 	}
-	if base.Message != nil {
-		r.Message = *base.Message
+	return r
+}
+
+// parse5424 returns the header, and puts what follows it in r.
+func (p *parser) parse5424(text []byte, _ time.Time, r *record) (syslog.Base, error) {
+	parsed, err := p.rfc5424.Parse(text)
+	// After an error the machine starts again at the next line, and may then succeed.
+	err = cmp.Or(err, p.rfc5424.(interface{ Err() error }).Err())
+	message, ok := parsed.(*rfc5424.SyslogMessage)
+	if !ok {
+		return syslog.Base{}, cmp.Or(err, errors.New("it ends too soon"))
+	} else if err != nil {
+		return message.Base, err
 	}
-	header, ends := bytes.CutSuffix(text, []byte(r.Message))
-	r.Message = strings.TrimPrefix(r.Message, "\ufeff")
-	return ends && holdsEveryParameter(r.Data, header)
+	header := text
+	if message.Message != nil {
+		header, r.Message = text[:len(text)-len(*message.Message)], strings.TrimPrefix(*message.Message, "\ufeff")
+	}
+	if message.StructuredData != nil {
+		if r.Data = *message.StructuredData; !holdsEveryParameter(r.Data, header) {
+			r.Raw = string(text)
+		}
+	}
+	return message.Base, nil
 }
 
 // holdsEveryParameter counts quotes, to notice a name that an element repeats.
-// RFC 5424 allows that, and the parser keeps only the last value.
+// RFC 5424 allows that, and the machine keeps only the last value.
 func holdsEveryParameter(data map[string]map[string]string, header []byte) bool {
 	quotes := 0
 	for _, parameters := range data {
@@ -131,5 +122,47 @@ func holdsEveryParameter(data map[string]map[string]string, header []byte) bool 
 			quotes += 2 + strings.Count(value, `"`)
 		}
 	}
-	return data == nil || quotes == bytes.Count(header, []byte(`"`))
+	return quotes == bytes.Count(header, []byte(`"`))
 }
+
+// throughTime matches the priority and time of a message that is known to have them.
+var throughTime = regexp.MustCompile(`^[^:]*[^ ]* *`)
+
+// parse3164 returns the header, and puts what follows it in r. Anything may follow
+// the time, so the machine guesses at host and tag, and on a wrong guess or a
+// control character it drops text with no error. A guess therefore counts only if
+// the text spells it out, and the message is all that is left.
+func (p *parser) parse3164(text []byte, now time.Time, r *record) (syslog.Base, error) {
+	parsed, _ := p.rfc3164.Parse(text) // Its errors ask for vendors' extensions.
+	message, ok := parsed.(*rfc3164.SyslogMessage)
+	if !ok {
+		return syslog.Base{}, errNoHeader
+	}
+	base := message.Base
+	if base.Timestamp == nil {
+		return base, errNoHeader
+	} else if base.Timestamp.Year() == 0 {
+		base.Timestamp = new(withYear(*base.Timestamp, now.In(p.zone)))
+	}
+	r.Message = string(text[len(throughTime.Find(text)):])
+	take := func(word string) bool {
+		rest, found := strings.CutPrefix(r.Message, word)
+		if found = found && (rest == "" || rest[0] == ' '); found {
+			r.Message = strings.TrimPrefix(rest, " ")
+		}
+		return found
+	}
+	if base.Hostname != nil && take(*base.Hostname) {
+		r.Message = strings.TrimLeft(r.Message, " ")
+	} else {
+		base.Hostname = nil
+	}
+	if base.Appname == nil || base.ProcID == nil || !take(*base.Appname+"["+*base.ProcID+"]:") {
+		if base.ProcID = nil; base.Appname != nil && !take(*base.Appname+":") {
+			base.Appname = nil
+		}
+	}
+	return base, nil
+}
+
+var errNoHeader = errors.New("expecting a priority and a time, such as <13>Jan 31 09:00:00")

@@ -14,7 +14,10 @@ func arriving(text string) arrival {
 	return arrival{frame: frame{text: []byte(text)}, peer: netip.MustParseAddr("::1"), at: time.Date(2026, time.March, 1, 0, 0, 0, 0, time.UTC)}
 }
 
-const userNotice = `"facility":"user","severity":"notice",`
+const (
+	userNotice = `"facility":"user","severity":"notice",`
+	february   = `"format":"rfc3164",` + userNotice + `"time":"2026-02-03T04:05:06Z",`
+)
 
 var messages = map[string]string{
 	`<165>1 2026-02-03T04:05:06.789+01:00 web-1 shop 42 PAID [cart@1 id="a\"7\]" n="2"][empty] ` + "\ufeffpaid <3\n€": `"format":"rfc5424","facility":"local4",` +
@@ -26,12 +29,20 @@ var messages = map[string]string{
 	"<13>Feb 03 04:05:06.250 cron: a\nb":           `"format":"rfc3164",` + userNotice + `"time":"2026-02-03T04:05:06.25Z","app":"cron","message":"a\nb"`,
 	`<13>2020-02-03T04:05:06-05:00 h no tag in it`: `"format":"rfc3164",` + userNotice + `"time":"2020-02-03T04:05:06-05:00","host":"h","message":"no tag in it"`,
 
+	// The library alone drops part of each of these, or finds a tag that is not there.
+	"<13>Feb  3 04:05:06 h a: \x1b[31mred": february + `"host":"h","app":"a","message":"\u001b[31mred"`,
+	"<13>Feb  3 04:05:06 h a: bell\a rung": february + `"host":"h","app":"a","message":"bell\u0007 rung"`,
+	"<13>Feb  3 04:05:06 h foo[bar] baz":   february + `"host":"h","message":"foo[bar] baz"`,
+	"<13>Feb  3 04:05:06 fe80::1 a: b":     february + `"message":"fe80::1 a: b"`,
+	"<13>Feb  3 04:05:06 h  a[1]:":         february + `"host":"h","app":"a","proc_id":"1"`,
+	"<999>Feb  3 04:05:06 h":               `"error":"not rfc3164: expecting a priority and a time, such as <13>Jan 31 09:00:00","raw":"<999>Feb  3 04:05:06 h"`,
+
 	// The fields cannot hold all of these.
 	`<13>1 - - - - - [o ip="a" ip="b"]`: `"format":"rfc5424",` + userNotice + `"structured_data":{"o":{"ip":"b"}},"raw":"<13>1 - - - - - [o ip=\"a\" ip=\"b\"]"`,
 	"<13>1 - - - - - - \xe9":            `"format":"rfc5424",` + userNotice + `"message":"\ufffd","raw_base64":"PDEzPjEgLSAtIC0gLSAtIC0g6Q=="`,
 
-	`hello`:     `"error":"not rfc3164: expecting a priority value within angle brackets [col 0]","raw":"hello"`,
-	`<13>hello`: userNotice + `"error":"not rfc3164: expecting a time such as Jan 31 09:00:00 after the priority","raw":"<13>hello"`,
+	`hello`:     `"error":"not rfc3164: expecting a priority and a time, such as <13>Jan 31 09:00:00","raw":"hello"`,
+	`<13>hello`: userNotice + `"error":"not rfc3164: expecting a priority and a time, such as <13>Jan 31 09:00:00","raw":"<13>hello"`,
 	"<13>1 x\n<13>1 - - - - - - y": userNotice + `"error":"not rfc5424: expecting a RFC3339MICRO timestamp or a nil value [col 6]",` +
 		`"raw":"<13>1 x\n<13>1 - - - - - - y"`,
 }

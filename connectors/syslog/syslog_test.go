@@ -106,8 +106,12 @@ func TestConformance(t *testing.T) {
 				return sdktest.Upstream{
 					Options: sdktest.Options{"listen": "localhost:0", "protocol": name[:3]},
 					Invalid: []sdktest.Options{
-						{"listen": "514"}, {"listen": "udp://127.0.0.1:514"}, {"listen": "0.0.0.0:514"}, {"listen": "[::]:514"},
-						{"zone": "Berlin"}, {"max_message": "2MiB"},
+						{"listen": "514"},
+						{"listen": "udp://127.0.0.1:514"},
+						{"listen": "0.0.0.0:514"},
+						{"listen": "[::]:514"},
+						{"zone": "Berlin"},
+						{"max_message": "2MiB"},
 					},
 					Listens: true, Confirms: name != "udp", Largest: 8000, Feed: feed,
 				}
