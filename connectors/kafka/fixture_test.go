@@ -153,9 +153,18 @@ func conform(t *testing.T, address string) {
 		return sdktest.Upstream{
 			Options: sdktest.Options{"brokers": address, "topics": u.topic},
 			Invalid: []sdktest.Options{
-				{"brokers": "kafka"}, {"brokers": "a:9092,b:9092"}, {"brokers": "PLAINTEXT://a:9092"}, {"brokers": ":9092"}, {"brokers": []string{}},
-				{"topics": "logs.*"}, {"topics": []string{"a", "a"}}, {"start": "latest"}, {"start": "2026-01-31"},
-				{"discover_every": "0s"}, {"tls_ca": "ca.pem"}, {"tls": true, "tls_cert": "me.pem"},
+				{"brokers": "kafka"},
+				{"brokers": "a:9092,b:9092"},
+				{"brokers": "PLAINTEXT://a:9092"},
+				{"brokers": ":9092"},
+				{"brokers": []string{}},
+				{"topics": "logs.*"},
+				{"topics": []string{"a", "a"}},
+				{"start": "latest"},
+				{"start": "2026-01-31"},
+				{"discover_every": "0s"},
+				{"tls_ca": "ca.pem"},
+				{"tls": true, "tls_cert": "me.pem"},
 			},
 			Feed: func(ctx context.Context, texts []string) error {
 				records := make([]*kgo.Record, len(texts))

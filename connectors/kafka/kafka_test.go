@@ -48,7 +48,7 @@ func keepsRecords(t *testing.T, u *upstream) {
 			original.Headers = append(original.Headers, kgo.RecordHeader(header))
 		}
 		check(t, producer.ProduceSync(t.Context(), original).FirstErr())
-		want[i].Headers = append(record.Headers, sdk.Header{Key: "origin", Value: fmt.Appendf(nil, "%s:0:%d", u.topic, i)})
+		want[i].Headers = append(want[i].Headers, sdk.Header{Key: "origin", Value: fmt.Appendf(nil, "%s:0:%d", u.topic, i)})
 	}
 	batches, err := u.mirror(settings{"origin_header": "origin"})
 	if check(t, err); len(batches) != 1 || !reflect.DeepEqual(batches[0].Records, want) {
