@@ -45,9 +45,16 @@ func TestConformance(t *testing.T) {
 		return sdktest.Upstream{
 			Options: sdktest.Options{"listen": "localhost:0"},
 			Invalid: []sdktest.Options{
-				{"listen": "8080"}, {"listen": ":8080"}, {"listen": "http://127.0.0.1:8080"}, {"listen": "127.0.0.1:70000"},
-				{"listen": "0.0.0.0:8080"}, {"listen": "[::]:8080"}, {"listen": "0.0.0.0:8080", "token": ""},
-				{"token": "a line\n"}, {"max_body": "2GiB"}, {"timeout": "0s"},
+				{"listen": "8080"},
+				{"listen": ":8080"},
+				{"listen": "http://127.0.0.1:8080"},
+				{"listen": "127.0.0.1:70000"},
+				{"listen": "0.0.0.0:8080"},
+				{"listen": "[::]:8080"},
+				{"listen": "0.0.0.0:8080", "token": ""},
+				{"token": "a line\n"},
+				{"max_body": "2GiB"},
+				{"timeout": "0s"},
 			},
 			Listens: true, Confirms: true,
 			Feed: func(ctx context.Context, texts []string) error {
