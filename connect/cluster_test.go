@@ -117,3 +117,19 @@ func TestAnIdleSinkTellsTheGroupWhatItMissed(t *testing.T) {
 		return offsets["t"][0].At == 10
 	})
 }
+
+func TestOnceGivesUpOnAPartitionThatStaysUnreadableAndLandsTheRest(t *testing.T) {
+	c, fake := newFakeCluster(t)
+	c.createTopic(2, nil)
+	c.produce(numbered(0, 20)...)
+	readable := len(c.records("t")[0])
+	fake.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.Fetch}, Topic: "t", Partitions: []int32{1}, Err: kerr.KafkaStorageError, Count: -1})
+	sink := &memorySink{}
+	cfg := c.connectConfig(sinkPipeline(sink))
+	cfg.Once, cfg.RetryFor = true, time.Nanosecond
+	_, err := c.finish(c.start(cfg))
+	wantError(t, err, "gave up", "t/1", "KAFKA_STORAGE_ERROR")
+	if landed := len(sink.landed()); landed != readable {
+		t.Errorf("landed %d records; want the %d of the other partition", landed, readable)
+	}
+}

@@ -1,10 +1,14 @@
 package logclient
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/logchute/logchute/plugins/sdk"
 )
@@ -31,6 +35,8 @@ type holes struct {
 	interval time.Duration
 	// before is where the reader was at the last look.
 	before map[sdk.Partition]sdk.Position
+	// refusal is why, at the last look, the cluster could not serve some partition.
+	refusal error
 }
 
 func newHoles(client *Client, from map[sdk.Partition]sdk.Position) holes {
@@ -38,8 +44,7 @@ func newHoles(client *Client, from map[sdk.Partition]sdk.Position) holes {
 }
 
 // crossHoles moves on, if a look is due, each partition that stands before offsets
-// with nothing in them. A look that fails is only made again: the fetches meet the
-// same fault, and report it if it lasts.
+// with nothing in them. A look that fails is only made again.
 func (r *Reader) crossHoles(ctx context.Context, handle func(sdk.SinkBatch) error) error {
 	if time.Now().Before(r.holes.nextLook) {
 		return nil
@@ -51,7 +56,8 @@ func (r *Reader) crossHoles(ctx context.Context, handle func(sdk.SinkBatch) erro
 		}
 	}
 	slices.SortFunc(still, sdk.Partition.Compare)
-	for partition, to := range r.findHoles(ctx, still) {
+	found, failure := r.findHoles(ctx, still)
+	for partition, to := range found {
 		from := r.next[partition]
 		r.next[partition] = to
 		if err := handle(sdk.SinkBatch{Partition: partition, From: from, To: to}); err != nil {
@@ -59,29 +65,38 @@ func (r *Reader) crossHoles(ctx context.Context, handle func(sdk.SinkBatch) erro
 		}
 	}
 	if ctx.Err() == nil {
+		if r.holes.refusal = nil; kerr.IsRetriable(failure) {
+			r.holes.refusal = failure
+		}
 		r.holes.interval = min(2*r.holes.interval, lastLook)
 		r.holes.before, r.holes.nextLook = maps.Clone(r.next), time.Now().Add(r.holes.interval)
 	}
 	return nil
 }
 
-// findHoles returns the far side of each hole that one of some partitions is at.
-func (r *Reader) findHoles(ctx context.Context, partitions []sdk.Partition) map[sdk.Partition]sdk.Position {
+// Stalled returns why some partition cannot be read for now, such as that it has
+// no leader. The reader waits for it, and goes on with the others.
+func (r *Reader) Stalled() error { return r.holes.refusal }
+
+// findHoles returns the far side of each hole that one of some partitions is at,
+// and what kept it from looking at any of them.
+func (r *Reader) findHoles(ctx context.Context, partitions []sdk.Partition) (found map[sdk.Partition]sdk.Position, failure error) {
 	if len(partitions) == 0 {
-		return nil
+		return nil, nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, lookTimeout)
 	defer cancel()
 	v, err := r.holes.client.metadata(ctx, topicsOf(partitions)...)
 	if err != nil {
-		return nil
+		return nil, err
 	}
 	ends, err := r.holes.client.listOffsets(ctx, v, slices.DeleteFunc(partitions, func(partition sdk.Partition) bool {
 		_, _, err := v.leader(partition)
+		failure = cmp.Or(failure, err)
 		return err != nil
 	}), latest)
 	if err != nil {
-		return nil
+		return nil, err
 	}
 
 	fetcher, found, misses := newFetcher(r.holes.client), map[sdk.Partition]sdk.Position{}, 0
@@ -90,6 +105,9 @@ func (r *Reader) findHoles(ctx context.Context, partitions []sdk.Partition) map[
 		at := r.next[partition]
 		for window := int32(1); at.Offset < end && misses < maxMisses; window = DefaultFetchBytes / firstRatio {
 			got, err := fetcher.try(ctx, partition, at, end, window)
+			if err != nil {
+				failure = fmt.Errorf("read %s: %w", partition, err)
+			}
 			if err != nil || len(got.records) > 0 {
 				misses++
 				break
@@ -98,5 +116,5 @@ func (r *Reader) findHoles(ctx context.Context, partitions []sdk.Partition) map[
 			found[partition] = at
 		}
 	}
-	return found
+	return found, failure
 }

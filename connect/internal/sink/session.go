@@ -71,17 +71,30 @@ func (s *session) run(lease, grace context.Context) error {
 		if !s.due.IsZero() && (s.pending >= s.cfg.FlushSize || !time.Now().Before(s.due)) {
 			err = s.commit(grace)
 		} else if time.Since(s.completed) >= completeInterval {
-			// A task with nothing to commit has no other way to show that it is well.
-			if err = s.complete(grace); err == nil && s.due.IsZero() {
-				s.backoff.Succeeded()
-				s.trailing = s.trailing && s.tellGroup(lease) != nil
-			}
+			err = s.checkUp(lease, grace, reader)
 		}
 		if err != nil {
 			return err
 		}
 	}
 	return s.commit(grace)
+}
+
+// checkUp does what a commit would otherwise do. A task with nothing to commit has no
+// other way to show whether it is well.
+func (s *session) checkUp(lease, grace context.Context, reader *logclient.Reader) error {
+	if err := s.complete(grace); err != nil {
+		return err
+	}
+	if stall := reader.Stalled(); stall != nil {
+		if _, err := s.backoff.Failed(stall); err != nil {
+			return errors.Join(err, s.commit(grace))
+		}
+	} else if s.due.IsZero() {
+		s.backoff.Succeeded()
+		s.trailing = s.trailing && s.tellGroup(lease) != nil
+	}
+	return nil
 }
 
 // poll writes one fetch. It waits no longer than until something else is due
