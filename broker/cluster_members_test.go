@@ -2,6 +2,9 @@ package broker
 
 import (
 	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -139,4 +142,27 @@ func TestWrongClusterFlagsAreRefused(t *testing.T) {
 			t.Errorf("got %v, want an ErrConfig that says %q", err, want)
 		}
 	}
+}
+
+func TestWithoutFsyncAReplicaWhoseMachineRestartedIsNoLongerACandidate(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, 5)
+	c.place("t", []int32{2, 3}, "min.insync.replicas=2")
+	c.halt(3)
+	c.nodes[3].cfg.NoFsync = true
+	c.boot(3)
+	c.settled()
+	mark := filepath.Join(c.nodes[3].cfg.DataDir, "unsynced")
+	_, err := os.Stat(mark)
+	c.ok(err)
+	c.halt(3)
+	if _, err := os.Stat(mark); !errors.Is(err, fs.ErrNotExist) {
+		t.Fatalf("after a clean stop: %v", err)
+	}
+
+	c.ok(os.WriteFile(mark, []byte("an earlier boot"), 0o644))
+	c.halt(2)
+	c.boot(3)
+	p := c.nodes[3].node.Metadata().Topic("t").Partitions[0]
+	c.equal("candidates and leader", []any{p.Candidates(), p.Leader}, "[[2] -1]")
 }

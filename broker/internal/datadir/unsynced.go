@@ -1,6 +1,7 @@
 package datadir
 
 import (
+	"bytes"
 	"errors"
 	"io/fs"
 	"os"
@@ -10,23 +11,31 @@ import (
 )
 
 // unsyncedFile exists from before a broker acknowledges a record that it has not
-// synced until it has synced them all, or has told the controller that it did not.
+// synced until all are synced. It holds the id of the machine's boot, where the
+// system has one: the page cache outlives a process, but not a boot.
 const unsyncedFile = "unsynced"
 
-// Unsynced reports whether the directory may have lost acknowledged records.
-func Unsynced(dir string) bool {
-	_, err := os.Stat(filepath.Join(dir, unsyncedFile))
-	return !errors.Is(err, fs.ErrNotExist)
+func bootID() []byte {
+	id, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
+	return id
 }
 
-// MarkUnsynced durably sets or clears what [Unsynced] reports.
-func MarkUnsynced(dir string, unsynced bool) error {
-	path := filepath.Join(dir, unsyncedFile)
-	switch {
-	case unsynced == Unsynced(dir):
+// Unclean reports whether the directory may have lost acknowledged records.
+func Unclean(dir string) bool {
+	marked, err := os.ReadFile(filepath.Join(dir, unsyncedFile))
+	return !errors.Is(err, fs.ErrNotExist) && (len(marked) == 0 || !bytes.Equal(marked, bootID()))
+}
+
+// MarkUnsynced durably records that acknowledged records are about to go unsynced.
+func MarkUnsynced(dir string) error {
+	return vfs.WriteFile(vfs.OS{}, filepath.Join(dir, unsyncedFile), bootID())
+}
+
+// MarkSynced durably records that none is.
+func MarkSynced(dir string) error {
+	err := os.Remove(filepath.Join(dir, unsyncedFile))
+	if errors.Is(err, fs.ErrNotExist) {
 		return nil
-	case unsynced:
-		return vfs.WriteFile(vfs.OS{}, path, nil)
 	}
-	return errors.Join(os.Remove(path), vfs.OS{}.SyncDir(dir))
+	return errors.Join(err, vfs.OS{}.SyncDir(dir))
 }

@@ -51,12 +51,17 @@ func (n *Node) join(ctx context.Context) error {
 		}
 		n.wg.Go(func() { n.cluster.Joined(joined.Cluster) })
 	}
-	if err := datadir.MarkUnsynced(n.cfg.Dir, n.cfg.NoFsync); err != nil {
-		return err
-	}
 
 	n.partitions.Reconcile(n.cluster.State())
 	n.partitions.WarnOfStrays()
+	// Opening a log syncs it, and the controller knows of any loss by now.
+	mark := datadir.MarkSynced
+	if n.cfg.NoFsync {
+		mark = datadir.MarkUnsynced
+	}
+	if err := mark(n.cfg.Dir); err != nil {
+		return err
+	}
 	n.startDuties(n.running)
 	n.ready.Store(true)
 	n.beat.send()
@@ -86,7 +91,7 @@ func (n *Node) await(ctx context.Context, news *cluster.News, why string, done f
 func (n *Node) register(ctx context.Context) error {
 	req := &controller.Registration{
 		Broker:  meta.Broker{ID: n.ID(), Directory: n.identity.Directory, Rack: n.cfg.Rack, Host: n.cfg.Host, Port: n.cfg.Port},
-		Cluster: n.identity.Cluster, Name: datadir.NewUUID(), Unclean: datadir.Unsynced(n.cfg.Dir),
+		Cluster: n.identity.Cluster, Name: datadir.NewUUID(), Unclean: datadir.Unclean(n.cfg.Dir),
 	}
 	req.Broker.Peer, _ = n.cluster.Addrs()
 	// The broker that this one replaces gets two sessions in which to fall silent.

@@ -141,7 +141,7 @@ func (n *Node) Close() error {
 	err := n.partitions.Close()
 	n.syncs.Wait()
 	if err == nil && n.ready.Load() {
-		err = datadir.MarkUnsynced(n.cfg.Dir, false)
+		err = datadir.MarkSynced(n.cfg.Dir)
 	}
 	return errors.Join(err, n.cluster.Close())
 }
