@@ -15,10 +15,12 @@ import (
 )
 
 // Splits are listed every listInterval, or so much less often that listing
-// takes one part in listShare of the time.
+// takes one part in listShare of the time. A split that failed waits for the next
+// listing too, so one slow answer must not put that off for long.
 const (
-	listInterval = 250 * time.Millisecond
-	listShare    = 20
+	listInterval        = 250 * time.Millisecond
+	longestListInterval = 5 * time.Second
+	listShare           = 20
 )
 
 // readSplits lists the splits again and again, and reads those that have more.
@@ -57,7 +59,8 @@ func (s *Source) readSplits(ctx context.Context, share *share, shipper *shipper)
 			}
 		}
 
-		wait, ended := max(listInterval, listing*listShare), (<-chan struct{})(nil)
+		var ended <-chan struct{}
+		wait := min(max(listInterval, listing*listShare), longestListInterval)
 		if s.cfg.Once {
 			if s.splits.allEnded() {
 				if done, err := share.heldElsewhere(ctx, others); done || err != nil {
