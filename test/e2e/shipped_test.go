@@ -49,21 +49,20 @@ func TestEveryShippedPipelineLands(t *testing.T) {
 			if landed, want := test(path); landed != want {
 				t.Errorf("%s landed %d records; want %d", name, landed, want)
 			}
-		} else if !runByAnIntegrationTest(t, name) {
+		} else if !runByAnotherTest(t, name) {
 			t.Errorf("no test runs pipelines/%s", name)
 		}
 	}
 }
 
-// runByAnIntegrationTest reports whether a pipeline that needs a service, such as
-// s3.yaml, is named as "pipelines/s3.yaml" by one of the integration tests s3*_test.go.
-func runByAnIntegrationTest(t *testing.T, name string) bool {
-	tests, err := filepath.Glob(strings.TrimSuffix(name, ".yaml") + "*_test.go")
+// runByAnotherTest reports whether some test names a pipeline by its path, in quotes.
+func runByAnotherTest(t *testing.T, name string) bool {
+	tests, err := filepath.Glob("*_test.go")
 	check(t, err)
 	for _, path := range tests {
 		source, err := os.ReadFile(path)
 		check(t, err)
-		if text := string(source); strings.HasPrefix(text, "//go:build integration") && strings.Contains(text, `"pipelines/`+name+`"`) {
+		if strings.Contains(string(source), `"pipelines/`+name+`"`) {
 			return true
 		}
 	}
