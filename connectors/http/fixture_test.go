@@ -25,6 +25,7 @@ const topicTakes = 2000
 // rig is a listening source, with the test in the runtime's place.
 type rig struct {
 	*server
+	options
 	t      *testing.T
 	url    string
 	client *http.Client
@@ -39,7 +40,7 @@ func newRig(t *testing.T, adjust func(*options)) *rig {
 	}
 	reader, err := s.Open(t.Context(), sdk.SourceTask{MaxRecordBytes: topicTakes, Log: slog.New(slog.DiscardHandler)})
 	check(t, err)
-	r := &rig{server: reader.(*server), t: t, client: newClient(t)}
+	r := &rig{server: reader.(*server), options: s.options, t: t, client: newClient(t)}
 	r.url = "http://" + r.address.String()
 	r.shut = sync.OnceFunc(func() { check(t, r.Close()) })
 	t.Cleanup(r.shut)
@@ -112,7 +113,7 @@ func (r *rig) read() sdk.SourceBatch {
 
 func (r *rig) wantAllRoomFree() {
 	r.t.Helper()
-	all := roomBodies * r.source.MaxBody
+	all := roomBodies * r.MaxBody
 	if !r.room.TryAcquire(all) {
 		r.t.Fatal("a request that has been answered still holds room")
 	}

@@ -12,9 +12,7 @@ import (
 	"errors"
 	"net/netip"
 	"regexp"
-	"strconv"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"github.com/logchute/logchute/plugins/sdk"
@@ -58,8 +56,6 @@ type options struct {
 type source struct {
 	options
 	config sdk.Config
-	// closed counts the readers that have come and gone.
-	closed atomic.Int64
 }
 
 func newSource(config sdk.Config) (sdk.Source, error) {
@@ -95,11 +91,8 @@ func newSource(config sdk.Config) (sdk.Source, error) {
 	return s, nil
 }
 
-// Splits gives the listener a new version whenever it has closed. The runtime
-// gives up on a split whose record the topic cannot take, which suits a file, but
-// here that would let one sender shut out the rest.
 func (s *source) Splits(context.Context) ([]sdk.Split, error) {
-	return []sdk.Split{{ID: "http", Version: strconv.FormatInt(s.closed.Load(), 10), Endless: true}}, nil
+	return []sdk.Split{{ID: "http", Endless: true}}, nil
 }
 
 func (s *source) Open(_ context.Context, task sdk.SourceTask) (sdk.Reader, error) {

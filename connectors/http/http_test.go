@@ -195,15 +195,6 @@ func TestABodyThatStallsGivesUpItsRoom(t *testing.T) {
 	r.wantAllRoomFree()
 }
 
-func TestAClosedListenerIsOfferedAgain(t *testing.T) {
-	r := newRig(t, nil)
-	before, _ := r.source.Splits(t.Context())
-	r.shut()
-	if after, _ := r.source.Splits(t.Context()); after[0].ID != before[0].ID || after[0].Version == before[0].Version {
-		t.Errorf("the split was %+v and is %+v; want a new version", before, after)
-	}
-}
-
 func TestTLS(t *testing.T) {
 	// This lends its certificate, and a client that trusts it.
 	lender := httptest.NewTLSServer(nil)

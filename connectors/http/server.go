@@ -27,7 +27,6 @@ const (
 // server is the reader of the source's one split.
 type server struct {
 	*queue
-	source  *source
 	address net.Addr
 	http    *http.Server
 	// running counts the accepting goroutine and each connection's.
@@ -39,7 +38,7 @@ func (s *source) serve(task sdk.SourceTask) (sdk.Reader, error) {
 	if err != nil {
 		return nil, err
 	}
-	v := &server{queue: newQueue(s.MaxBody), source: s, address: listener.Addr()}
+	v := &server{queue: newQueue(s.MaxBody), address: listener.Addr()}
 	v.http = &http.Server{
 		Handler:           &handler{options: s.options, queue: v.queue, maxRecordBytes: task.MaxRecordBytes, log: task.Log},
 		MaxHeaderBytes:    maxHeaderBytes,
@@ -86,7 +85,6 @@ func (v *server) track(_ net.Conn, state http.ConnState) {
 
 // Close answers the requests that are still waiting, and then hangs up.
 func (v *server) Close() (err error) {
-	defer v.source.closed.Add(1)
 	v.stop(http.ErrServerClosed)
 	ctx, cancel := context.WithTimeout(context.Background(), farewell)
 	defer cancel()

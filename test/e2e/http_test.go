@@ -60,8 +60,12 @@ name: p
 topics: {t: {config: {cleanup.policy: compact}}}
 sources: [{name: in, type: http, listen: "127.0.0.1:0", topic: t, key: user}]`)
 	run := p.run()
-	if err := postBody(run.listening("http"), `{"n": "it has no key"}`); err == nil || !strings.HasPrefix(err.Error(), "503") {
-		t.Errorf("the reply is %v; want 503", err)
+	address := run.listening("http")
+	check(t, postBody(address, `{"n": "it has no key"}`))
+	check(t, postEvents(address, 0, 1))
+	for topic, want := range map[string]string{"p.in.dead": `{"n": "it has no key"}`, "t": event(0)} {
+		if got := p.succeed("consume", topic, "--from", "earliest", "--once", "--brokers", run.brokerAddress()); got != want+"\n" {
+			t.Errorf("topic %s has %q; want %q", topic, got, want)
+		}
 	}
-	check(t, postEvents(run.await(`(?s)has no key.*msg=listening .*address=(\S+)`), 0, 1))
 }
