@@ -175,6 +175,12 @@ func TestEachGuessThatCouldBeWrongIsWarnedOf(t *testing.T) {
 	}
 }
 
+func TestAHeaderThatCannotNameTheColumnsStopsTheFile(t *testing.T) {
+	once(t, "a.csv", encoded(t, charmap.Windows1251, "город,b\nx,1\n")).expectError("a.csv: line 1: it is not UTF-8; set encoding")
+	once(t, "a.csv", "a,b\nx,1\n").with(options{"header_line": 1, "columns": []string{"a"}}).expectError("has 2 names, and columns has 1")
+	once(t, "a.csv", strings.Repeat("a,", 10_000)+"a\nx,1\n").expectError("its header has 10001 columns, and the most is 10000")
+}
+
 func TestEveryColumnGetsANameOfItsOwn(t *testing.T) {
 	const content = ",Unit Price,a,A,a_2,\n0,1,2,3,4,\n"
 	once(t, "a.csv", content).expect(`{"column_1":0,"unit_price":1,"a":2,"a_3":3,"a_2":4}`)

@@ -38,8 +38,8 @@ func newRows(file *File, state *State, start Input, rehearse func(Parser) error)
 			return nil, err
 		}
 	}
-	if len(state.Table.Delimiter) != 1 {
-		return nil, refuse("its stored position has no delimiter; rename the source to read it from the start")
+	if len(state.Table.Delimiter) != 1 || len(state.Table.Columns) == 0 {
+		return nil, refuse("its stored position is not that of a table; rename the source to read it from the start")
 	}
 	r := &rows{File: file, table: state.Table, scanner: scanner{delimiter: state.Table.Delimiter[0]}}
 	if err := r.settleTypes(rehearse); err != nil {

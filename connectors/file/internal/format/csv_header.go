@@ -73,10 +73,12 @@ func findTable(file *File, format string, start Input) (*Table, error) {
 	if at > 0 {
 		file.Warn("title", "what is above the header is not read; set header_line to confirm the header's line, or to name another", "header_line", header.line)
 	}
-	var err error
-	table.Above = header.next - 1
-	table.Columns, err = file.nameColumns(header)
-	return table, err
+	columns, err := file.nameColumns(header)
+	if err != nil {
+		return nil, err
+	}
+	table.Above, table.Columns = header.next-1, columns
+	return table, nil
 }
 
 // IsDelimiter reports whether c can stand between cells.

@@ -76,6 +76,19 @@ func FuzzDetect(f *testing.F) {
 	})
 }
 
+func FuzzIsJSON(f *testing.F) {
+	for _, seed := range []string{
+		` {"a" : [1, -0.5e+3, true, false, null, {}], "long enough for a word\u00e9\n": "é𝄞"} `, "", "01", "1.", `{"a":1,}`, `[1}`, "nul", "\"\xff\"", "\"\t\"", `"\u12"`,
+	} {
+		f.Add([]byte(seed))
+	}
+	f.Fuzz(func(t *testing.T, text []byte) {
+		if got := isJSON(text); got != (json.Valid(text) && utf8.Valid(text)) && len(text) < 2*maxDepth {
+			t.Errorf("%q gave %v", text, got)
+		}
+	})
+}
+
 // FuzzJSON also holds the parser to encoding/json, for an array that is sound.
 func FuzzJSON(f *testing.F) {
 	for _, seed := range []string{"[{\"a\":\"\\\"]\"},\r\n 1.5 ,[[]],\"s\",null]", "{}\n{\n \"a\":[\n{\"b\"\n{}oops ]", "\uFEFF[ {,\n]\x1e\"x"} {
@@ -110,7 +123,7 @@ func FuzzLines(f *testing.F) {
 
 func FuzzCSV(f *testing.F) {
 	for _, seed := range []string{
-		"Title\n\na;b;;B\n1,5;\"x\r\n\"\"y\";31.01.2026 9:30;true\nTotal;2;;\n", "sep=|\na|b\r\"open\r1|2", "\uFEFFa,b\n\"x\"y,caf\xe9\n1,2,3\n",
+		"Title\n\na;b;;B\n1,5;\"x\r\n\"\"y\";31.01.2026 9:30;true\nTotal;2;;\n", "sep=|\na|b\r\"open\r1|2", "\uFEFFa,b\n\"x\"y,caf\xe9\n1,2,3\n", "\uFEFF\"\xe9\n00",
 	} {
 		f.Add(seed, uint8(1))
 	}

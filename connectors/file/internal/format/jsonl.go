@@ -3,8 +3,6 @@ package format
 import (
 	"unicode/utf8"
 
-	"github.com/go-faster/jx"
-
 	"github.com/logchute/logchute/plugins/sdk"
 )
 
@@ -16,13 +14,10 @@ const originHeader = "logchute.origin"
 // with its origin and goes to the topic too, for the sink to set aside.
 type jsonLines struct {
 	*File
-	cr      bool
-	decoder jx.Decoder
+	cr bool
 }
 
 func (p *jsonLines) Parse(out *Batch, in Input) (step Step, err error) {
-	// Checking all of it at once is quicker. Only the end may cut a character.
-	allUTF8 := p.Encoding == nil && utf8.Valid(in.Data[:max(len(in.Data)-utf8.UTFMax, 0)])
 	for step.Bytes < len(in.Data) && !out.Full() {
 		number := in.Line + step.Lines
 		line, size := nextLine(in.Data[step.Bytes:], p.cr)
@@ -49,22 +44,22 @@ func (p *jsonLines) Parse(out *Batch, in Input) (step Step, err error) {
 			step.Lines++
 		}
 		if !isBlank(line) {
-			out.Records = append(out.Records, p.record(line, number, allUTF8 && step.Bytes <= len(in.Data)-utf8.UTFMax))
+			out.Records = append(out.Records, p.record(line, number))
 		}
 	}
 	return step, nil
 }
 
-func (p *jsonLines) record(line []byte, number int64, isUTF8 bool) sdk.Record {
-	if !isUTF8 {
-		if decoded, err := p.decodeJSON(line, number); err == nil {
-			line, isUTF8 = decoded, true
-		} else {
-			p.Warn("encoding", "a line is not UTF-8; if the file was saved in another encoding, such as windows-1252, set encoding", "line", number)
-		}
-	}
-	if p.decoder.ResetBytes(line); isUTF8 && p.decoder.Validate() == nil {
+func (p *jsonLines) record(line []byte, number int64) sdk.Record {
+	if p.Encoding == nil && isJSON(line) {
 		return sdk.Record{Value: line}
+	}
+	decoded, err := p.decodeJSON(line, number)
+	switch {
+	case err != nil:
+		p.Warn("encoding", "a line is not UTF-8; if the file was saved in another encoding, such as windows-1252, set encoding", "line", number)
+	case isJSON(decoded):
+		return sdk.Record{Value: decoded}
 	}
 	return sdk.Record{Value: line, Headers: []sdk.Header{{Key: originHeader, Value: []byte(p.where(number))}}}
 }
