@@ -11,7 +11,6 @@ import (
 
 // Open connects twice: once for the stream of changes, and once for the catalog and the copy.
 func (s *source) Open(ctx context.Context, task sdk.SourceTask) (_ sdk.Reader, err error) {
-	defer func() { err = database.NoEOF(err) }()
 	r := &reader{source: s, log: task.Log, at: position{Version: positionVersion}, relations: map[uint32]*relation{}, checked: time.Now()}
 	if task.Position != nil {
 		if r.at, err = decodePosition(task.Position); err != nil {

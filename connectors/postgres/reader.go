@@ -3,6 +3,7 @@ package postgres
 import (
 	"context"
 	"fmt"
+	"io"
 	"log/slog"
 	"time"
 
@@ -55,7 +56,7 @@ func (r *reader) Fill(ctx context.Context, batch *database.Batch) error {
 	case r.atSnapshot():
 		return r.copyRows(ctx, batch)
 	case r.atEnd():
-		return database.ErrEnd
+		return io.EOF
 	case r.snapshot == nil && time.Since(r.checked) >= r.checkEvery:
 		if err := r.checkTables(ctx); err != nil {
 			return err

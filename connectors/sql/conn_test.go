@@ -14,7 +14,7 @@ import (
 )
 
 func TestValuesAreExact(t *testing.T) {
-	each(t, func(t *testing.T, r *rig) {
+	each(t, func(r *rig) {
 		cases := []struct{ kind, literal, want string }{
 			{r.Either("timestamptz", "timestamp(3)"), "'2026-03-29 02:30:00.123+05:30'", `"2026-03-28T21:00:00.123Z"`},
 			{r.Either("timestamp", "datetime"), "'2026-03-29 02:30:00'", `"2026-03-29T02:30:00"`},
@@ -43,13 +43,13 @@ func TestValuesAreExact(t *testing.T) {
 		r.Run(fmt.Sprintf("CREATE TABLE %s (%s); INSERT INTO %[1]s VALUES (%[3]s)", r.Table, strings.Join(columns, ", "), strings.Join(literals, ", ")))
 		r.read(all)
 		if got, want := strings.Join(r.values, "\n"), "{"+strings.Join(fields, ",")+"}"; got != want {
-			t.Errorf("got  %s\nwant %s", got, want)
+			r.t.Errorf("got  %s\nwant %s", got, want)
 		}
 	}, byTime)
 }
 
 func TestMistakesAreNamed(t *testing.T) {
-	each(t, func(t *testing.T, r *rig) {
+	each(t, func(r *rig) {
 		r.Run(insertSQL(now, 1))
 		sound := r.options
 		for want, mistake := range map[string]func(){
@@ -58,7 +58,7 @@ func TestMistakesAreNamed(t *testing.T) {
 			"column v is not a date with a time":                func() { r.Timestamp = "v" },
 			"missing.*does ?n.t exist":                          func() { r.Table = "missing" },
 			"(?i)two columns are named v|duplicate column":      func() { r.Table, r.Query = "", "SELECT id, v, v FROM t" },
-			`column .id. holds "1.5"`:                             func() { r.Table, r.Query = "", "SELECT id + 0.5 AS id FROM t" },
+			`column .id. holds "1.5"`:                           func() { r.Table, r.Query = "", "SELECT id + 0.5 AS id FROM t" },
 			"check the user, password and database":             func() { r.options.URL += "_missing" },
 		} {
 			r.options, r.position = sound, nil
@@ -69,22 +69,22 @@ func TestMistakesAreNamed(t *testing.T) {
 }
 
 func TestAWrongPasswordIsNotShown(t *testing.T) {
-	each(t, func(t *testing.T, r *rig) {
+	each(t, func(r *rig) {
 		u := r.DB.URL
 		u.User = url.UserPassword(u.User.Username(), "hunter2/@")
 		r.options.URL = u.String()
 		if r.wantRefusal("check the user, password"); strings.Contains(r.try(all).Error(), "hunter2") {
-			t.Error(r.try(all))
+			r.t.Error(r.try(all))
 		}
 	}, byID)
 }
 
 func TestReadingStopsBeforeARowThatIsTooLarge(t *testing.T) {
-	each(t, func(t *testing.T, r *rig) {
+	each(t, func(r *rig) {
 		r.Run(`INSERT INTO t (v) VALUES ('a'), (repeat('b', 2000)), ('c')`)
 		r.maxRecordBytes = 1000
 		if tooLarge, ok := errors.AsType[*sdk.RecordTooLargeError](r.try(all)); !ok || tooLarge.Where != "the row whose id is 2" {
-			t.Fatalf("got %v", tooLarge)
+			r.t.Fatalf("got %v", tooLarge)
 		}
 		r.maxRecordBytes = 3000
 		r.wantTable()
@@ -92,24 +92,24 @@ func TestReadingStopsBeforeARowThatIsTooLarge(t *testing.T) {
 }
 
 func TestACutConnectionOrARebuiltTableIsNeitherFinalNorTheEnd(t *testing.T) {
-	each(t, func(t *testing.T, r *rig) {
+	each(t, func(r *rig) {
 		wantPassing := func(err error) {
-			t.Helper()
+			r.t.Helper()
 			if err == nil || sdk.IsPermanent(err) || errors.Is(err, io.EOF) {
-				t.Errorf("got %v", err)
+				r.t.Errorf("got %v", err)
 			}
 		}
 		r.Run(insertSQL(now, numbers(1, 20, 1)...))
 		reader, err := r.open(false)
-		check(t, err)
-		check(t, r.take(reader, 3))
+		check(r.t, err)
+		check(r.t, r.take(reader, 3))
 		for _, id := range r.Column(r.Either(
 			`SELECT pid FROM pg_stat_activity WHERE application_name = 'logchute' AND datname = current_database()`,
 			`SELECT id FROM performance_schema.processlist WHERE db = database() AND id <> connection_id()`)) {
 			r.Run(fmt.Sprintf(r.Either("SELECT pg_terminate_backend(%s)", "KILL %s"), id))
 		}
 		wantPassing(r.take(reader, all))
-		check(t, reader.Close())
+		check(r.t, reader.Close())
 
 		r.Run(`ALTER TABLE t RENAME TO rebuilding`)
 		wantPassing(r.try(all))

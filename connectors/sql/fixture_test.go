@@ -47,13 +47,13 @@ func createTable(db *testdb.DB) {
 }
 
 // each runs a test in each database and mode, on an empty table t.
-func each(t *testing.T, test func(*testing.T, *rig), modes ...mode) {
+func each(t *testing.T, test func(*rig), modes ...mode) {
 	t.Parallel()
 	for _, m := range modes {
 		t.Run(m.name, func(t *testing.T) {
 			testdb.Each(t, func(t *testing.T, db *testdb.DB) {
 				createTable(db)
-				test(t, &rig{DB: db, t: t, maxRuns: 5000, maxRecordBytes: 1 << 20, options: options{
+				test(&rig{DB: db, t: t, maxRuns: 5000, maxRecordBytes: 1 << 20, options: options{
 					URL: db.URL.String(), Table: "t", Increasing: m.increasing, Timestamp: m.timestamp, Every: 5 * time.Millisecond, LookBack: time.Hour,
 				}})
 			})
@@ -144,6 +144,10 @@ func (r *rig) wantLogged(text string) {
 	if !strings.Contains(r.logged.String(), text) {
 		r.t.Errorf("it did not log %q, only:\n%s", text, &r.logged)
 	}
+}
+
+func (r *rig) dropZone() {
+	r.Run(r.Either(`ALTER TABLE t ALTER at TYPE timestamp`, `ALTER TABLE t MODIFY at datetime`))
 }
 
 func (r *rig) at() position {

@@ -67,7 +67,7 @@ func (r *reader) survey(ctx context.Context) (*poll, error) {
 		return nil, fmt.Errorf("read the database's clock: %w", err)
 	}
 	if row[1] != nil {
-		if p.top, err = r.query.topOf(row[1]); err != nil {
+		if p.top, err = r.query.endOf(row[1]); err != nil {
 			return nil, err
 		}
 	}
@@ -126,24 +126,42 @@ func (r *reader) step(ctx context.Context, batch *database.Batch) error {
 	return nil
 }
 
-// openPage queries up to the next long run, or else to the top.
-func (r *reader) openPage(ctx context.Context) (err error) {
+func (r *reader) openPage(ctx context.Context) error {
 	p := r.poll
-	next, to := &page{room: int64(r.pageRows), covers: p.top}, p.top
+	to, covers, err := r.pageEnd(ctx)
+	if err != nil {
+		return err
+	}
+	next := &page{room: int64(r.pageRows), covers: covers}
 	if p.from.Nth != math.MaxInt64 {
 		next.room += p.from.Nth
-	}
-	for _, run := range r.at.runs {
-		if run.last.after(p.from) && run.last.ID-run.first.ID >= longRun && p.top.after(run.first) {
-			next.covers, to = run.last, run.first
-			break
-		}
 	}
 	if next.rows, err = r.conn.query(ctx, r.query.pageSQL(p.from, to, next.room)); err != nil {
 		return passing(err)
 	}
 	p.page = next
 	return nil
+}
+
+// pageEnd returns how far the next page is to go, and how far that will take the poll.
+func (r *reader) pageEnd(ctx context.Context) (to, covers cursor, err error) {
+	p := r.poll
+	if r.query.time == "" {
+		for _, run := range r.at.runs {
+			if run.last.after(p.from) && run.last.ID-run.first.ID >= longRun && p.top.after(run.first) {
+				return run.first, run.last, nil
+			}
+		}
+		return p.top, p.top, nil
+	}
+	// An index may well cover only the timestamp. Given just a limit, the server
+	// would then sort all of a backlog again for each page.
+	row, err := r.queryRow(ctx, r.query.aheadSQL(p.from, p.top, r.pageRows/2))
+	if row == nil || err != nil {
+		return p.top, p.top, passing(err)
+	}
+	to, err = r.query.endOf(row[0])
+	return to, to, err
 }
 
 // take makes a record of a row, unless it has been read.

@@ -36,8 +36,13 @@ func upstream(db *testdb.DB, m mode) sdktest.Upstream {
 	return sdktest.Upstream{
 		Options: sdktest.Options{"url": db.URL.String(), "table": "t", "increasing": m.increasing, "timestamp": m.timestamp, "every": "10ms"},
 		Invalid: []sdktest.Options{
-			{"url": "sqlite://a.db"}, {"url": "mysql://db/shop?parseTime=true"}, {"url": "mysql://db/shop?tls=maybe"},
-			{"table": nil}, {"query": "SELECT 1"}, {"increasing": nil, "timestamp": nil}, {"every": "0s"},
+			{"url": "sqlite://a.db"},
+			{"url": "mysql://db/shop?parseTime=true"},
+			{"url": "mysql://db/shop?tls=maybe"},
+			{"table": nil},
+			{"query": "SELECT 1"},
+			{"increasing": nil, "timestamp": nil},
+			{"every": "0s"},
 		},
 		Feed: func(ctx context.Context, texts []string) error {
 			for _, text := range texts { // One at a time, so that their timestamps put them in order.
@@ -51,7 +56,7 @@ func upstream(db *testdb.DB, m mode) sdktest.Upstream {
 }
 
 func TestARowThatCommitsAfterALaterOneLands(t *testing.T) {
-	each(t, func(t *testing.T, r *rig) {
+	each(t, func(r *rig) {
 		commit := r.Hold(`INSERT INTO t (v) VALUES ('first')`)
 		r.Run(`INSERT INTO t (v) VALUES ('second')`)
 		r.want("second")
@@ -63,14 +68,14 @@ func TestARowThatCommitsAfterALaterOneLands(t *testing.T) {
 }
 
 func TestALateRowIsFoundHoweverLongTheSourceWasStopped(t *testing.T) {
-	each(t, func(t *testing.T, r *rig) {
+	each(t, func(r *rig) {
 		r.Run(insertSQL(noon, append(numbers(1, 150, 1), numbers(153, 300, 1)...)...))
 		r.read(all)
 		r.Run(insertSQL(noon, 151))
 		r.LookBack = time.Microsecond // As if an hour had passed.
 		r.wantTable()
 		if at := r.at(); len(at.runs) > 0 || at.Mark != nil {
-			t.Errorf("past the look-back it still remembers %+v", at)
+			r.t.Errorf("past the look-back it still remembers %+v", at)
 		}
 		r.Run(insertSQL(noon, 152)) // Too late.
 		r.want(r.Column("SELECT v FROM t WHERE id <> 152")...)
@@ -78,12 +83,12 @@ func TestALateRowIsFoundHoweverLongTheSourceWasStopped(t *testing.T) {
 }
 
 func TestTenRowsShareATimestampAndTheWorkerDiesAfterFour(t *testing.T) {
-	each(t, func(t *testing.T, r *rig) {
+	each(t, func(r *rig) {
 		for round, lookBack := range []time.Duration{time.Hour, 0} { // Above the floor, and at it.
 			r.LookBack = lookBack
 			r.Run(insertSQL(fmt.Sprintf("'202%d-01-01'", round), numbers(round*10+1, round*10+10, 1)...))
 			if r.read(4); len(r.values) != round*10+4 {
-				t.Fatalf("it read %d records", len(r.values))
+				r.t.Fatalf("it read %d records", len(r.values))
 			}
 			r.wantTable()
 		}
@@ -91,7 +96,7 @@ func TestTenRowsShareATimestampAndTheWorkerDiesAfterFour(t *testing.T) {
 }
 
 func TestRowsThatAreAlikeAllLand(t *testing.T) {
-	each(t, func(t *testing.T, r *rig) {
+	each(t, func(r *rig) {
 		r.Table, r.Query = "", "SELECT at, 'same' AS v FROM t -- Twins.\n;"
 		r.Run(insertSQL(noon, numbers(1, 20, 1)...))
 		r.read(9)
@@ -102,7 +107,7 @@ func TestRowsThatAreAlikeAllLand(t *testing.T) {
 }
 
 func TestAnUpdateLandsEvenWithinItsTimestampsPrecision(t *testing.T) {
-	each(t, func(t *testing.T, r *rig) {
+	each(t, func(r *rig) {
 		r.Run(insertSQL(noon, 1, 2))
 		r.read(all)
 		r.Run(`UPDATE t SET v = 'same second' WHERE id = 1; UPDATE t SET v = 'later', at = ` + now + ` WHERE id = 2`)
@@ -112,11 +117,12 @@ func TestAnUpdateLandsEvenWithinItsTimestampsPrecision(t *testing.T) {
 }
 
 func TestMoreRecentRowsThanCanBeRememberedWait(t *testing.T) {
-	each(t, func(t *testing.T, r *rig) {
+	each(t, func(r *rig) {
 		r.maxRuns, r.LookBack = 5, 300*time.Millisecond
-		r.Run(insertSQL("CURRENT_TIMESTAMP(6) + INTERVAL '1' SECOND", numbers(2, 40, 2)...))
+		r.dropZone() // Or else the database's clock would soon show the rows to be old.
+		r.Run(insertSQL(now, numbers(2, 40, 2)...))
 		if r.read(5); len(r.at().runs) != 5 {
-			t.Fatalf("the position is %+v", r.at())
+			r.t.Fatalf("the position is %+v", r.at())
 		}
 		r.Run(`INSERT INTO t SELECT 1, min(at), 'late' FROM t`)
 		r.wantTable()
@@ -125,7 +131,7 @@ func TestMoreRecentRowsThanCanBeRememberedWait(t *testing.T) {
 }
 
 func TestNeitherDenseIDsNorOldTimestampsWait(t *testing.T) {
-	each(t, func(t *testing.T, r *rig) {
+	each(t, func(r *rig) {
 		r.maxRuns = 5
 		r.Run(insertSQL(noon, numbers(1, 250, 1)...))
 		r.wantTable()
@@ -133,12 +139,12 @@ func TestNeitherDenseIDsNorOldTimestampsWait(t *testing.T) {
 }
 
 func TestResumingAtAnyRecordRepeatsAndSkipsNothing(t *testing.T) {
-	each(t, func(t *testing.T, r *rig) {
+	each(t, func(r *rig) {
 		seed, err := strconv.ParseUint(os.Getenv("LOGCHUTE_SEED"), 10, 64)
 		if err != nil {
 			seed = rand.Uint64()
 		}
-		t.Logf("LOGCHUTE_SEED=%d", seed)
+		r.t.Logf("LOGCHUTE_SEED=%d", seed)
 		random := rand.New(rand.NewPCG(seed, 0))
 		// Four rows share each minute, and each commits up to half an hour out of turn.
 		for block := range 6 {
@@ -157,7 +163,7 @@ func TestResumingAtAnyRecordRepeatsAndSkipsNothing(t *testing.T) {
 }
 
 func TestRowsFromTheFutureOrWithNoTimeHoldNothingUp(t *testing.T) {
-	each(t, func(t *testing.T, r *rig) {
+	each(t, func(r *rig) {
 		r.LookBack = 0
 		r.Run(insertSQL(now+" + INTERVAL '2' DAY", 1) + ";" + insertSQL("NULL", 2) + ";" + insertSQL(noon, 3))
 		r.Run(r.Either(insertSQL("'infinity'", 4)+";"+insertSQL("'-infinity'", 5), "SET sql_mode = ''; "+insertSQL("0", 4)))
@@ -169,28 +175,28 @@ func TestRowsFromTheFutureOrWithNoTimeHoldNothingUp(t *testing.T) {
 }
 
 func TestATimestampWithNoZoneMayBeAheadOfUTC(t *testing.T) {
-	each(t, func(t *testing.T, r *rig) {
-		r.Run(r.Either(`ALTER TABLE t ALTER at TYPE timestamp`, `ALTER TABLE t MODIFY at datetime`))
+	each(t, func(r *rig) {
+		r.dropZone()
 		r.Run(insertSQL(now+" + INTERVAL '9' HOUR", 1) + ";" + insertSQL("'0001-01-01'", 2))
 		r.want("1", "2")
 	}, byTime)
 }
 
 func TestAColumnAddedInTheMiddleOfATimestampLosesNoRow(t *testing.T) {
-	each(t, func(t *testing.T, r *rig) {
+	each(t, func(r *rig) {
 		r.LookBack = 0
 		r.Run(insertSQL(noon, numbers(1, 20, 1)...))
 		r.read(10)
 		r.Run(`ALTER TABLE t ADD more int DEFAULT 7`)
 		r.values = nil // Those ten come again, with the new column.
 		if r.wantTable(); !strings.HasSuffix(r.values[0], `"more":7}`) {
-			t.Errorf("got %s", r.values[0])
+			r.t.Errorf("got %s", r.values[0])
 		}
 	}, byTime)
 }
 
 func TestNumberingThatStartsAgainIsWarnedOf(t *testing.T) {
-	each(t, func(t *testing.T, r *rig) {
+	each(t, func(r *rig) {
 		r.LookBack = 0
 		r.Run(insertSQL(now, 50))
 		r.read(all)

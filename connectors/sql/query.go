@@ -111,11 +111,12 @@ func (q *query) present() string {
 
 // surveySQL asks for the time, and how far the rows go.
 func (q *query) surveySQL() string {
-	if q.time == "" {
-		return "SELECT CURRENT_TIMESTAMP(6), max(" + q.id + ")" + q.from
+	top := "SELECT max(" + q.id + ")" + q.from
+	if q.time != "" { // With max and isDate together, MySQL would read the whole index.
+		top = fmt.Sprintf("SELECT %s%s WHERE %[1]s BETWEEN %[3]s AND %[4]s AND %[5]s ORDER BY 1 DESC LIMIT 1",
+			q.time, q.from, timeLiteral(earliest), q.present(), q.dated)
 	}
-	return fmt.Sprintf("SELECT CURRENT_TIMESTAMP(6), max(%s)%s WHERE %[1]s BETWEEN %[3]s AND %[4]s AND %[5]s",
-		q.time, q.from, timeLiteral(earliest), q.present(), q.dated)
+	return "SELECT CURRENT_TIMESTAMP(6), (" + top + ")"
 }
 
 // straySQL looks for a row that no poll would find now.
@@ -125,9 +126,19 @@ func (q *query) straySQL() string {
 		stray = append(stray, q.id+" IS NULL")
 	}
 	if q.time != "" {
-		stray = append(stray, q.time+" IS NULL", q.time+" < "+timeLiteral(earliest), q.time+" > "+q.present(), "NOT ("+q.dated+")")
+		before := " < "
+		if !q.zoneless {
+			before = " <= " // MySQL takes the earliest time for a timestamp's zero.
+		}
+		stray = append(stray, q.time+" IS NULL", q.time+before+timeLiteral(earliest), q.time+" > "+q.present())
 	}
 	return "SELECT 1" + q.from + " WHERE " + strings.Join(stray, " OR ") + " LIMIT 1"
+}
+
+// aheadSQL asks for the timestamp so many rows on.
+func (q *query) aheadSQL(from, to cursor, rows int) string {
+	return fmt.Sprintf("SELECT %s%s WHERE %[1]s > %[3]s AND %[1]s <= %[4]s AND %[5]s ORDER BY 1 LIMIT 1 OFFSET %[6]d",
+		q.time, q.from, timeLiteral(from.Time), timeLiteral(to.Time), q.dated, rows)
 }
 
 // pageSQL selects rows in order, each followed by its cursor's parts. It starts at
@@ -170,8 +181,8 @@ func (q *query) cursorOf(row [][]byte) (c cursor, err error) {
 	return c, unreadable(err, q.id, row[len(row)-1])
 }
 
-// topOf reads a survey's greatest value.
-func (q *query) topOf(cell []byte) (cursor, error) {
+// endOf returns the place after every row that has a timestamp, or if there is none an id.
+func (q *query) endOf(cell []byte) (cursor, error) {
 	if q.time != "" {
 		micros, err := parseTime(cell)
 		return endOfTime(micros), unreadable(err, q.time, cell)

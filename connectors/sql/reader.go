@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"time"
 
@@ -40,14 +41,14 @@ func (s *source) Open(ctx context.Context, task sdk.SourceTask) (_ sdk.Reader, e
 		}
 	}
 	if r.conn, err = connect(ctx, s.url); err != nil {
-		return nil, database.NoEOF(err)
+		return nil, err
 	}
 	if err := r.inspect(ctx); err != nil {
 		r.conn.close()
 		if task.Position != nil {
 			err = passing(err)
 		}
-		return nil, database.NoEOF(fmt.Errorf("%s: %w", s.subject(), err))
+		return nil, fmt.Errorf("%s: %w", s.subject(), err)
 	}
 	r.Batcher = database.NewBatcher(r, task, s.batchBytes)
 	return r, nil
@@ -108,7 +109,7 @@ func (r *reader) Close() error {
 
 func (r *reader) Fill(ctx context.Context, batch *database.Batch) (err error) {
 	if r.ended {
-		return database.ErrEnd
+		return io.EOF
 	}
 	if r.poll == nil {
 		select {

@@ -3,8 +3,6 @@ package database
 import (
 	"bytes"
 	"context"
-	"errors"
-	"io"
 
 	"github.com/go-faster/jx"
 
@@ -50,8 +48,8 @@ func (b *Batch) Full() bool { return b.kept >= b.limit }
 
 // Filler is the part of a reader that talks to its database.
 type Filler interface {
-	// Fill adds records to a batch until it is worth handing over. Its context
-	// outlives the call, so a query can stay open for the next.
+	// Fill adds records to a batch until it is worth handing over, or returns io.EOF.
+	// Its context outlives the call, so a query can stay open for the next.
 	Fill(ctx context.Context, batch *Batch) error
 	// Position returns the place after the last record added, also when Fill has failed.
 	Position() []byte
@@ -100,21 +98,7 @@ func (b *Batcher) Read(ctx context.Context) (sdk.SourceBatch, error) {
 			return sdk.SourceBatch{Records: batch.Records, Position: position}, nil
 		}
 	}
-	if errors.Is(b.err, ErrEnd) {
-		return sdk.SourceBatch{}, io.EOF
-	}
-	return sdk.SourceBatch{}, NoEOF(b.err)
-}
-
-// ErrEnd is how a [Filler] says that there is no more.
-var ErrEnd = errors.New("the end")
-
-// NoEOF keeps a connection that was cut from passing for the end of a split.
-func NoEOF(err error) error {
-	if errors.Is(err, io.EOF) {
-		return errors.New(err.Error())
-	}
-	return err
+	return sdk.SourceBatch{}, b.err
 }
 
 // shrink lets go of a buffer that is mostly unused, since the runtime's memory

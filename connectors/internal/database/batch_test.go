@@ -3,8 +3,6 @@ package database
 import (
 	"context"
 	"errors"
-	"fmt"
-	"io"
 	"testing"
 
 	"github.com/logchute/logchute/plugins/sdk"
@@ -20,15 +18,14 @@ func (f failing) Fill(_ context.Context, batch *Batch) error {
 
 func (failing) Position() []byte { return []byte("1") }
 
-func TestRecordsComeBeforeAnErrorAndOnlyTheEndIsEOF(t *testing.T) {
-	for cause, end := range map[error]bool{ErrEnd: true, fmt.Errorf("connection: %w", io.EOF): false} {
-		b := NewBatcher(failing{cause}, sdk.SourceTask{MaxRecordBytes: 2}, BatchBytes)
-		batch, err := b.Read(t.Context())
-		if err != nil || len(batch.Records) != 1 || string(batch.Records[0].Key) != "k" || string(batch.Records[0].Value) != "v" {
-			t.Fatalf("got %+v, %v", batch, err)
-		}
-		if _, err := b.Read(t.Context()); err == nil || errors.Is(err, io.EOF) != end {
-			t.Errorf("after %v, got %v", cause, err)
-		}
+func TestRecordsComeBeforeTheErrorThatFollowsThem(t *testing.T) {
+	cause := errors.New("the connection was cut")
+	b := NewBatcher(failing{cause}, sdk.SourceTask{MaxRecordBytes: 2}, BatchBytes)
+	batch, err := b.Read(t.Context())
+	if err != nil || len(batch.Records) != 1 || string(batch.Records[0].Key) != "k" || string(batch.Records[0].Value) != "v" {
+		t.Fatalf("got %+v, %v", batch, err)
+	}
+	if _, err := b.Read(t.Context()); !errors.Is(err, cause) {
+		t.Errorf("got %v", err)
 	}
 }

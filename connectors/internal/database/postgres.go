@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net"
 	"net/url"
 	"strings"
@@ -47,9 +48,7 @@ func ConnectPostgres(ctx context.Context, u *url.URL, parameters map[string]stri
 	config.RuntimeParams["application_name"] = cmp.Or(config.RuntimeParams["application_name"], "logchute")
 	config.RuntimeParams["client_encoding"] = "UTF8"
 	delete(config.RuntimeParams, "replication")
-	for name, value := range parameters {
-		config.RuntimeParams[name] = value
-	}
+	maps.Copy(config.RuntimeParams, parameters)
 	conn, err := pgconn.ConnectConfig(ctx, config)
 	if err != nil {
 		return nil, ExplainPostgres(err)
@@ -123,6 +122,7 @@ func ExplainPostgres(err error) error {
 		err = fmt.Errorf("%w: %s", err, more)
 	}
 	switch class := server.Code[:min(2, len(server.Code))]; {
+	case server.Code == "42710": // Someone else has just created it.
 	case class == "28", class == "3D": // Authorization, and no such database.
 		return sdk.Permanent(fmt.Errorf("%w; check the user, password and database in url, and the server's pg_hba.conf", err))
 	case class == "0A", class == "22", class == "42", server.Code == "25006", server.Code == "55000":
