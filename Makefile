@@ -15,7 +15,7 @@ RACE ?= $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 INTEGRATION = $(sort $(dir $(shell grep -rl --include='*_test.go' --exclude-dir=.cache '^//go:build integration' .)))
 
 # The real services that those tests use. Each has a script in test/services.
-SERVICES := hdfs s3
+SERVICES := hdfs s3 kafka postgres mysql
 
 # Runs a command with the services up and their variables set, and stops them after.
 WITH_SERVICES := test/services/with $(SERVICES) --
