@@ -22,11 +22,12 @@ type fault struct {
 
 var faults = []fault{
 	{"kill", func(b *broker, lasts time.Duration) { b.crash(b.disk.Clone(), lasts) }},
-	{"power cut", func(b *broker, lasts time.Duration) {
-		if !b.noFsync || b.wound() {
-			b.crash(b.disk.PowerCut(b.rng), lasts)
-			b.unclean = b.noFsync
+	{"power cut", (*broker).cutPower},
+	{"power cut, with the rest killed for longer", func(b *broker, lasts time.Duration) {
+		for _, other := range b.brokers {
+			other.crash(other.disk.Clone(), lasts+time.Second)
 		}
+		b.cutPower(lasts)
 	}},
 	{"blackout", func(b *broker, lasts time.Duration) {
 		for _, each := range b.brokers {
@@ -90,6 +91,13 @@ func (b *broker) link() [2]meta.NodeID {
 func (b *broker) crash(left *vfs.Mem, lasts time.Duration) {
 	b.disk, b.process = left, nil
 	b.after(lasts, b.start)
+}
+
+func (b *broker) cutPower(lasts time.Duration) {
+	if !b.noFsync || b.wound() {
+		b.crash(b.disk.PowerCut(b.rng), lasts)
+		b.unclean = b.noFsync
+	}
 }
 
 func (b *broker) stop(lasts time.Duration) {

@@ -34,6 +34,12 @@ var rules = []struct {
 	{
 		name: "04 a follower checks the leader epoch of every answer", file: "partition/fetcher.go",
 		edits: []string{" && p.assigned.Leader == f.leader && p.assigned.LeaderEpoch == a.LeaderEpoch", ""},
+		test:  "partition TestAnAnswerFromAnEpochThatIsOverIsDropped",
+	},
+	{
+		name: "04 a leader checks the epoch of every follower", file: "partition/feed.go",
+		edits: []string{" || p.leader.Epoch() != at.LeaderEpoch", ""},
+		test:  "partition TestAFollowerCountsOnlyOnceBothAreInOneEpoch",
 	},
 	{
 		name: "04 a leader checks the epoch of every consumer", file: "partition/partition.go",
@@ -46,6 +52,7 @@ var rules = []struct {
 	{
 		name: "05 a proposal is conditional on the partition epoch", file: "controller/report.go",
 		edits: []string{" || p.Epoch != proposal.From", ""},
+		test:  "controller TestAProposalIsSpentWhetherOrNotItIsGranted",
 	},
 	{
 		name: "06 a follower joins at the start of the epoch", file: "replica/isr.go",
@@ -54,6 +61,7 @@ var rules = []struct {
 	{
 		name: "07 a proposal names the life of each new member", file: "controller/report.go",
 		edits: []string{"b.Epoch != proposal.Joining[id]", "b.Epoch < 0"},
+		test:  "controller TestALateProposalDoesNotAdmitABrokerThatCameBackEmpty",
 	},
 	{
 		name: "08 a replica that lost its cache is no candidate", file: "controller/brokers.go",
@@ -70,6 +78,7 @@ var rules = []struct {
 	{
 		name: "11 a write is acknowledged only in its own epoch", file: "partition/append.go",
 		edits: []string{"case r.leader.HighWatermark() >= r.End,", "case p.log.Committed() >= r.End, r.leader.HighWatermark() >= r.End,"},
+		test:  "partition TestADeposedLeaderDoesNotAcknowledgeAnOffsetThatHasBeenOverwritten",
 	},
 	{
 		name: "12 only a candidate is elected", file: "controller/election.go",
@@ -81,7 +90,8 @@ var rules = []struct {
 	},
 	{
 		name: "15 a damaged replica is no candidate", file: "controller/report.go",
-		edits: []string{"if !soleCandidate(*p, r.Broker) {", "if false {", "p.Offline = p.Offline.With(r.Broker)", "_ = p"},
+		edits: []string{"if !soleCandidate(*p, r.Broker) {", "if false {"},
+		test:  "controller TestADamagedReplicaCannotLeadUnlessItIsAllThereIs",
 	},
 }
 
