@@ -112,13 +112,13 @@ func (b *broker) stop(lasts time.Duration) {
 }
 
 // damage cuts short a segment that has been synced, or takes its whole folder.
+// The log is closed first: damage to the last writes before a power cut cannot be
+// told from a torn tail.
 func (b *broker) damage(lasts time.Duration) {
-	if !b.wound() {
+	if !b.serves() || !b.wound() {
 		return
 	}
-	if b.process != nil {
-		b.must(b.process.set.Close())
-	}
+	b.must(b.process.set.Close())
 	b.crash(b.disk.Clone(), lasts)
 	dir := pick(b.world, b.ledgers).dir()
 	names, _ := b.disk.List(dir)
