@@ -137,11 +137,12 @@ func (s *stoppedSink) checkLogHolds(ctx context.Context, ranges []Range) error {
 	for _, r := range ranges {
 		partition := sdk.Partition{Topic: r.Topic, Index: r.Partition}
 		_, gap, err := sink.Lag(ctx, client, partition, s.at[partition], s.log.Partitions[partition])
-		if err != nil {
+		switch {
+		case err != nil:
 			return err
-		} else if gap != "" {
+		case gap != "":
 			return fmt.Errorf("a rewind would remove rows that the log no longer has: %s", gap)
-		} else if s.cfg.AllowFewer || checked[r.Topic] {
+		case s.cfg.AllowFewer || checked[r.Topic]:
 			continue
 		}
 		checked[r.Topic] = true

@@ -108,7 +108,7 @@ func explainStart(path string, err error) error {
 	case errors.Is(err, os.ErrPermission):
 		return fmt.Errorf("cannot be started, since %s is not executable; run chmod +x on it", path)
 	case errors.Is(err, syscall.ENOEXEC):
-		return fmt.Errorf("cannot be started, since %s is not a program for this machine; build it here, or begin a script with #!", path)
+		return fmt.Errorf("cannot be started, since %s is not a program for this machine; build it here, or give a script its #! line", path)
 	case errors.Is(err, os.ErrNotExist):
 		return fmt.Errorf("cannot be started, since the interpreter that %s names is missing; build it again", path)
 	}

@@ -148,7 +148,7 @@ func load(t *testing.T, cfg host.Config) *host.Plugin {
 	return plugin
 }
 
-func newSink(t *testing.T, plugin *host.Plugin, values string) sdk.Sink {
+func newSink(t testing.TB, plugin *host.Plugin, values string) sdk.Sink {
 	t.Helper()
 	connector, _ := plugin.Sink()
 	sink, err := connector.New(sdk.Config{Values: []byte(values)})
@@ -156,7 +156,7 @@ func newSink(t *testing.T, plugin *host.Plugin, values string) sdk.Sink {
 	return sink
 }
 
-func open(t *testing.T, sink sdk.Sink, log *logBuffer) sdk.Writer {
+func open(t testing.TB, sink sdk.Sink, log *logBuffer) sdk.Writer {
 	t.Helper()
 	writer, err := sink.Open(t.Context(), sdk.SinkTask{Log: log.logger()})
 	check(t, err)
@@ -218,7 +218,7 @@ func (b *logBuffer) await(t *testing.T, text string) {
 	eventually(t, "the log has "+text, func() bool { return strings.Contains(b.String(), text) })
 }
 
-func check(t *testing.T, err error) {
+func check(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)

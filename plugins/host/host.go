@@ -5,7 +5,8 @@
 // the calls on it fail, and the next Splits or Open starts another. No process
 // outlives the host, however the host ends.
 //
-// Of Logchute the package imports only plugins/sdk and the protocol.
+// Of Logchute the package imports only plugins/sdk, the protocol and
+// internal/table.
 package host
 
 import (

@@ -4,10 +4,13 @@ import (
 	"context"
 	"maps"
 
+	"github.com/logchute/logchute/internal/table"
 	"github.com/logchute/logchute/plugins/internal/pb"
 	"github.com/logchute/logchute/plugins/internal/wire"
 	"github.com/logchute/logchute/plugins/sdk"
 )
+
+var _ table.Completer = (*writer)(nil)
 
 type sink struct{ *connector }
 
@@ -70,6 +73,16 @@ func (w *writer) Commit(ctx context.Context) (sdk.CommitResult, error) {
 		return sdk.CommitResult{}, err
 	}
 	return sdk.CommitResult{Landed: r.Landed, Rescued: r.Rescued, Tombstones: r.Tombstones, Late: r.Late, Files: r.Files}, nil
+}
+
+// Complete marks nothing. It is what the runtime asks of a writer every few
+// seconds, so this is how a sink that is idle, or is waiting to commit, learns
+// that its process has gone.
+func (w *writer) Complete(context.Context, func() (map[sdk.Partition]sdk.Position, error)) error {
+	if w.process.alive() {
+		return nil
+	}
+	return w.process.cause()
 }
 
 func (w *writer) Close() error { return w.process.closeHandle(w.id, w.client.CloseWriter) }

@@ -164,9 +164,10 @@ func (r *sinkRig) checkKillsDuringCommits(ctx context.Context) error {
 		if err := w.write(ctx); err != nil {
 			return err
 		}
+		delay := w.lastCommit * time.Duration(kill) / kills
 		committing, stop := context.WithCancel(ctx)
 		done := spawn(func() error { _ = w.commit(committing); return nil })
-		time.Sleep(w.lastCommit * time.Duration(kill) / kills)
+		time.Sleep(delay)
 		if r.Kill != nil {
 			r.Kill()
 		}

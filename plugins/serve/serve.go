@@ -28,7 +28,7 @@ import (
 
 // Source serves a source. It does not return.
 func Source(connector sdk.SourceConnector) {
-	run(connector.Spec, func(server *grpc.Server) {
+	run(connector.Spec, new(wire.Codec), func(server *grpc.Server) {
 		service := &sourceService{connector: connector}
 		pb.RegisterPluginServer(server, service)
 		pb.RegisterSourceServer(server, service)
@@ -37,14 +37,14 @@ func Source(connector sdk.SourceConnector) {
 
 // Sink serves a sink. It does not return.
 func Sink(connector sdk.SinkConnector) {
-	run(connector.Spec, func(server *grpc.Server) {
-		service := &sinkService{connector: connector}
+	service := &sinkService{connector: connector}
+	run(connector.Spec, &service.codec, func(server *grpc.Server) {
 		pb.RegisterPluginServer(server, service)
 		pb.RegisterSinkServer(server, service)
 	})
 }
 
-func run(spec sdk.Spec, register func(*grpc.Server)) {
+func run(spec sdk.Spec, codec *wire.Codec, register func(*grpc.Server)) {
 	if os.Getenv(wire.CookieKey) == "" {
 		fmt.Fprintf(os.Stderr, "This is a plugin, which Logchute starts. Put it in the folder plugins beside a pipeline file, "+
 			"as logchute-%s, and write `type: %[1]s` there.\n", spec.Name)
@@ -64,7 +64,7 @@ func run(spec sdk.Spec, register func(*grpc.Server)) {
 		Plugins:         wire.Plugins(register),
 		Logger:          hclog.New(&hclog.LoggerOptions{Level: hclog.Error, Output: os.Stderr, DisableTime: true}),
 		GRPCServer: func(options []grpc.ServerOption) *grpc.Server {
-			return grpc.NewServer(append(options, wire.ServerOptions()...)...)
+			return grpc.NewServer(append(options, wire.ServerOptions(codec)...)...)
 		},
 	})
 	os.Exit(0)

@@ -14,6 +14,7 @@ type sinkService struct {
 	pb.UnimplementedPluginServer
 	pb.UnimplementedSinkServer
 	connector sdk.SinkConnector
+	codec     wire.Codec
 	// sink is set before any call that needs it.
 	sink    sdk.Sink
 	writers handles[*writer]
@@ -58,6 +59,7 @@ func (s *sinkService) OpenWriter(ctx context.Context, request *pb.OpenWriterRequ
 }
 
 func (s *sinkService) Write(ctx context.Context, request *pb.WriteRequest) (*pb.WriteResponse, error) {
+	defer s.codec.Release(request)
 	var result sdk.WriteResult
 	err := s.writers.use(ctx, request.Id, func(ctx context.Context, w *writer) (err error) {
 		if w.records, err = wire.Unpack(w.records, request.Records); err != nil {

@@ -38,16 +38,17 @@ func DialOptions() []grpc.DialOption {
 	return []grpc.DialOption{
 		grpc.WithStaticStreamWindowSize(windowBytes), grpc.WithStaticConnWindowSize(windowBytes),
 		grpc.WithReadBufferSize(bufferBytes), grpc.WithWriteBufferSize(bufferBytes),
+		grpc.WithDefaultCallOptions(grpc.ForceCodecV2(new(Codec))),
 		grpc.WithIdleTimeout(0), grpc.WithNoProxy(), grpc.WithAuthority("localhost"),
 	}
 }
 
 // ServerOptions returns the plugin's settings.
-func ServerOptions() []grpc.ServerOption {
+func ServerOptions(codec *Codec) []grpc.ServerOption {
 	return []grpc.ServerOption{
 		grpc.StaticStreamWindowSize(windowBytes), grpc.StaticConnWindowSize(windowBytes),
 		grpc.ReadBufferSize(bufferBytes), grpc.WriteBufferSize(bufferBytes),
-		grpc.MaxRecvMsgSize(math.MaxInt32),
+		grpc.MaxRecvMsgSize(math.MaxInt32), grpc.ForceServerCodecV2(codec),
 	}
 }
 

@@ -1,6 +1,7 @@
 package wire_test
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -9,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"google.golang.org/grpc/mem"
 	"google.golang.org/protobuf/proto"
 	"pgregory.net/rapid"
 
@@ -47,6 +49,29 @@ func TestRecordsComeThroughWithNullAndEmptyKeptApart(t *testing.T) {
 		var err error
 		if got, err = wire.Unpack(got, across(t, &packed)); err != nil || !reflect.DeepEqual(got, want) {
 			t.Fatalf("got %#v, %v", got, err)
+		}
+	})
+}
+
+func TestTheCodecAndPlainProtobufReadEachOthersWrites(t *testing.T) {
+	var codec wire.Codec
+	rapid.Check(t, func(t *rapid.T) {
+		sent := &pb.WriteRequest{Id: rapid.Uint64().Draw(t, "id"), Gap: rapid.String().Draw(t, "gap"), Records: &pb.Records{}}
+		size := rapid.SampledFrom([]int{0, 1, 126, 128, 20_000}).Draw(t, "size")
+		wire.Pack(sent.Records, []sdk.Record{{Value: bytes.Repeat([]byte{rapid.Byte().Draw(t, "byte")}, size)}})
+		ours, err := codec.Marshal(sent)
+		plain, plainErr := proto.Marshal(sent)
+		var got [3]pb.WriteRequest
+		err = errors.Join(err, plainErr,
+			codec.Unmarshal(ours, &got[0]), proto.Unmarshal(ours.Materialize(), &got[1]), codec.Unmarshal(mem.BufferSlice{mem.SliceBuffer(plain)}, &got[2]))
+		for i := range got {
+			if err != nil || !proto.Equal(&got[i], sent) {
+				t.Fatalf("reading %d gave %v, %v", i, &got[i], err)
+			}
+			codec.Release(&got[i])
+		}
+		if cut := ours.Materialize(); size > 1 && codec.Unmarshal(mem.BufferSlice{mem.SliceBuffer(cut[:size])}, &pb.WriteRequest{}) == nil {
+			t.Fatal("a request that was cut short was taken")
 		}
 	})
 }
