@@ -89,6 +89,25 @@ func TestRecordsBeyondThePositionSpoilNothing(t *testing.T) {
 	}
 }
 
+func TestRowsCopiedBeyondThePositionAreTakenBackOnceRemoved(t *testing.T) {
+	for name, stored := range map[string]int{"no position": 0, "one within the copy": 1} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, `CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t SELECT generate_series(1, 5)`, "t")
+			reader := r.open(true)
+			check(t, r.take(reader, stored))
+			for range 3 {
+				batch, err := reader.Read(t.Context())
+				check(t, err)
+				r.records = append(r.records, batch.Records...)
+			}
+			check(t, reader.Close())
+			r.Run(`DELETE FROM t WHERE id = 2; UPDATE t SET id = 9 WHERE id = 3`)
+			r.read(all)
+			r.wantReplica("t", false, "id")
+		})
+	}
+}
+
 func TestAResumedCopyFollowsOnlyTheRowsThatItHas(t *testing.T) {
 	r := newRig(t, `CREATE TABLE t (id int PRIMARY KEY, v int); CREATE TABLE u (id int PRIMARY KEY);
 		INSERT INTO t SELECT generate_series(10, 60, 10), 0`, "t", "u")
