@@ -156,10 +156,10 @@ func TestGroupJoinThatIsParkedEndsWithItsConnectionOrTheBroker(t *testing.T) {
 	}
 }
 
-func TestGroupCoordinatorsAreTheOnlyKind(t *testing.T) {
+func TestShareGroupsHaveNoCoordinator(t *testing.T) {
 	r := newGroupRig(t, vfs.OS{})
-	resp := groupAsk[*kmsg.FindCoordinatorResponse](r, 3, &kmsg.FindCoordinatorRequest{CoordinatorKey: "txn", CoordinatorType: 1})
+	resp := groupAsk[*kmsg.FindCoordinatorResponse](r, 3, &kmsg.FindCoordinatorRequest{CoordinatorKey: "share", CoordinatorType: 2})
 	if resp.ErrorCode != kerr.InvalidRequest.Code || resp.NodeID != -1 {
-		t.Fatalf("asking for a transaction coordinator gave %+v", resp)
+		t.Fatalf("asking for a share group's coordinator gave %+v", resp)
 	}
 }

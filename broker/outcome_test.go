@@ -30,7 +30,7 @@ func TestTransactionalBatchIsRefusedWithoutATransactionalID(t *testing.T) {
 	b := batchOf(r.newProducer(), "v")
 	b[22] |= 0x10
 	binary.BigEndian.PutUint32(b[17:], crc32.Checksum(b[21:], crc32.MakeTable(crc32.Castagnoli)))
-	r.code("produce", r.produce("t", b).ErrorCode, kerr.InvalidRecord)
+	r.code("produce", r.produce("t", b).ErrorCode, kerr.InvalidTxnState)
 }
 
 func TestMetadataRestoredFromABackupGivesNoProducerIDTwice(t *testing.T) {

@@ -93,7 +93,7 @@ func TestRefusedRecordsGetACodeAMessageAndNoOffset(t *testing.T) {
 		b[at] = to
 		return b
 	}
-	transactional := produceRequest("t", -1, good)
+	transactional := produceRequest("t", 1, good)
 	transactional.TransactionID = new("txn")
 	elsewhere := produceRequest("t", -1, good)
 	elsewhere.Topics[0].Partitions[0].Partition = 1
@@ -111,7 +111,7 @@ func TestRefusedRecordsGetACodeAMessageAndNoOffset(t *testing.T) {
 		{produceRequest("safe", -1, good), kerr.NotEnoughReplicas, "min.insync.replicas is 2"},
 		{produceRequest("none", -1, good), kerr.UnknownTopicOrPartition, "none does not exist"},
 		{produceRequest("__consumer_offsets", -1, good), kerr.InvalidTopicException, "internal"},
-		{transactional, kerr.InvalidTxnState, "transactions are not supported"},
+		{transactional, kerr.InvalidRequiredAcks, "needs acks=all"},
 		{elsewhere, kerr.UnknownTopicOrPartition, "0 to 0, not 1"},
 	} {
 		got := producedTo(r.call(c.req))
@@ -145,13 +145,6 @@ func TestRetryIsStoredOnceEvenAcrossARestart(t *testing.T) {
 	if next := r.newProducer(); next.ID <= producer.ID {
 		t.Fatalf("producer id %d follows %d", next.ID, producer.ID)
 	}
-}
-
-func TestTransactionalProducerIsRefusedAtOnce(t *testing.T) {
-	r := newRig(t)
-	resp := r.call(&kmsg.InitProducerIDRequest{Version: 4, TransactionalID: new("txn")}).(*kmsg.InitProducerIDResponse)
-	r.code("InitProducerID", resp.ErrorCode, kerr.UnsupportedVersion)
-	r.logged("transactions are not supported")
 }
 
 func TestLogAppendTimeReplacesTheProducers(t *testing.T) {

@@ -121,7 +121,7 @@ func TestBadRequestClosesOnlyItsConnection(t *testing.T) {
 	for says, frame := range map[string][]byte{
 		"is this a Kafka client?":                []byte("GET / HTTP/1.1\r\n\r\n"),
 		"a TLS handshake":                        {0x16, 3, 1, 2, 0, 1, 0, 1},
-		"(AddPartitionsToTxn) is not served":     encodeRequest(&kmsg.AddPartitionsToTxnRequest{}, 0),
+		"(ShareFetch) is not served":             encodeRequest(&kmsg.ShareFetchRequest{}, 0),
 		"Fetch version 3 is outside":             encodeRequest(&kmsg.FetchRequest{Version: 3}, 0),
 		"cannot be -1 bytes long":                withLength(produce, -1),
 		"Produce request of 200000000 bytes is ": withLength(produce, 200_000_000),

@@ -157,6 +157,9 @@ func (b Batch) Codec() Codec { return Codec(b.i16(posAttributes) & attrCodec) }
 // for every record's.
 func (b Batch) LogAppendTime() bool { return b.i16(posAttributes)&attrLogAppendTime != 0 }
 
+// Transactional reports whether the batch is part of a transaction.
+func (b Batch) Transactional() bool { return b.i16(posAttributes)&attrTransactional != 0 }
+
 // Control reports whether the batch holds a transaction marker instead of data.
 func (b Batch) Control() bool { return b.i16(posAttributes)&attrControl != 0 }
 

@@ -66,9 +66,9 @@ func TestValidateRefusesBadBatches(t *testing.T) {
 		"unknown codec": {sealed(func(b Batch) { b.put16(posAttributes, 5) }), ErrCodec},
 		"not gzip":      {sealed(func(b Batch) { b.put16(posAttributes, 1) }), ErrInvalid},
 		"control":       {sealed(func(b Batch) { b.put16(posAttributes, attrControl) }), ErrInvalid},
-		"transactional": {sealed(func(b Batch) {
+		"transactional without a producer": {sealed(func(b Batch) {
 			b.put16(posAttributes, attrTransactional)
-			b.put64(posProducerID, 1)
+			b.put64(posProducerID, -1)
 			b.put16(posProducerEpoch, 0)
 			b.put32(posBaseSequence, 0)
 		}), ErrInvalid},

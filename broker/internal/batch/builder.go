@@ -15,9 +15,11 @@ type Producer struct {
 // Builder encodes records as a batch. Its zero value builds an uncompressed
 // batch with no producer.
 type Builder struct {
-	Codec    Codec
-	Producer *Producer
+	Codec         Codec
+	Producer      *Producer
+	Transactional bool
 
+	control                     bool
 	records, scratch            []byte
 	count                       int32
 	baseTimestamp, maxTimestamp int64
@@ -63,7 +65,14 @@ func (w *Builder) Build() Batch {
 	b := make(Batch, HeaderSize, w.Size())
 	b.Assign(0, NoLeaderEpoch)
 	b[posMagic] = magic
-	b.put16(posAttributes, int16(w.Codec))
+	attributes := int16(w.Codec)
+	if w.Transactional {
+		attributes |= attrTransactional
+	}
+	if w.control {
+		attributes |= attrControl
+	}
+	b.put16(posAttributes, attributes)
 	b.put32(posLastOffsetDelta, w.count-1)
 	b.put64(posBaseTimestamp, w.baseTimestamp)
 	b.put64(posMaxTimestamp, w.maxTimestamp)

@@ -66,9 +66,8 @@ func (b Batch) validateHeader() error {
 		return fmt.Errorf("%w: it has %d records but its last offset delta is %d", ErrInvalid, b.Count(), delta)
 	case attributes&^(attrCodec|attrTransactional) != 0:
 		return fmt.Errorf("%w: attributes %#x include some that only a broker may set", ErrInvalid, attributes)
-	case attributes&attrTransactional != 0:
-		// No marker would ever end it.
-		return fmt.Errorf("%w: it is transactional, and transactions are not supported; unset the producer's transactional.id", ErrInvalid)
+	case b.Transactional() && b.ProducerID() < 0:
+		return fmt.Errorf("%w: it is transactional but has no producer id", ErrInvalid)
 	case b.ProducerID() >= 0 && (b.ProducerEpoch() < 0 || b.BaseSequence() < 0):
 		return fmt.Errorf("%w: producer %d has epoch %d and sequence %d", ErrInvalid,
 			b.ProducerID(), b.ProducerEpoch(), b.BaseSequence())

@@ -11,12 +11,16 @@ import (
 	"net"
 	"net/http"
 	"slices"
+	"sync"
 
 	"github.com/logchute/logchute/broker/internal/meta"
 )
 
 // maxCall bounds a request or a reply. The largest is a report on every partition.
 const maxCall = 64 << 20
+
+// idleCalls is how many connections to one node are kept between calls.
+const idleCalls = 64
 
 // ErrNoController means that a call has reached no controller, and so done nothing.
 var ErrNoController = errors.New("the cluster has no controller that this node can reach")
@@ -25,7 +29,27 @@ var ErrNoController = errors.New("the cluster has no controller that this node c
 type Handler func(ctx context.Context, request []byte) (reply []byte, ok bool)
 
 // ServeCalls answers other nodes' calls until ctx ends.
-func (c *Cluster) ServeCalls(ctx context.Context, handle Handler) {
+func (c *Cluster) ServeCalls(ctx context.Context, handle Handler) { c.serve(ctx, forCalls, handle) }
+
+// ServeBrokers answers [Cluster.CallBroker] until ctx ends, and waits for its handlers.
+func (c *Cluster) ServeBrokers(ctx context.Context, handle Handler) {
+	var running sync.RWMutex
+	c.serve(ctx, forBrokers, func(ctx context.Context, request []byte) ([]byte, bool) {
+		if !running.TryRLock() {
+			return nil, false
+		}
+		defer running.RUnlock()
+		return handle(ctx, request)
+	})
+	running.Lock() // for good
+}
+
+// CallBroker sends a request to another node. After an error it may have been acted on.
+func (c *Cluster) CallBroker(ctx context.Context, directory meta.UUID, request []byte) ([]byte, error) {
+	return c.call(ctx, directory, forBrokers, request)
+}
+
+func (c *Cluster) serve(ctx context.Context, use purpose, handle Handler) {
 	server := &http.Server{
 		BaseContext: func(net.Listener) context.Context { return ctx },
 		ErrorLog:    slog.NewLogLogger(c.cfg.Logger.Handler(), slog.LevelDebug),
@@ -41,16 +65,17 @@ func (c *Cluster) ServeCalls(ctx context.Context, handle Handler) {
 		}),
 	}
 	defer context.AfterFunc(ctx, func() { server.Close() })()
-	_ = server.Serve(c.inboxes[forCalls]) // An inbox fails only by being closed.
+	_ = server.Serve(c.inboxes[use]) // An inbox fails only by being closed.
 }
 
+// newCaller dials addresses whose host is a data directory, and whose port is a purpose.
 func (c *Cluster) newCaller() *http.Transport {
-	return &http.Transport{DisableCompression: true, DialContext: func(ctx context.Context, _, addr string) (net.Conn, error) {
+	return &http.Transport{DisableCompression: true, MaxIdleConnsPerHost: idleCalls, DialContext: func(ctx context.Context, _, addr string) (net.Conn, error) {
 		var directory meta.UUID
 		if _, err := hex.Decode(directory[:], []byte(addr[:hex.EncodedLen(len(directory))])); err != nil {
 			return nil, err
 		}
-		return c.dial(ctx, directory, forCalls)
+		return c.dial(ctx, directory, purpose(addr[len(addr)-1]-'0'))
 	}}
 }
 
@@ -74,15 +99,15 @@ func (c *Cluster) Call(ctx context.Context, request []byte) ([]byte, error) {
 	// One that hangs must not always be asked first.
 	turn := int(c.calls.Add(1)) % len(candidates)
 	for _, directory := range slices.Concat(candidates[turn:], candidates[:turn]) {
-		if reply, err := c.call(ctx, directory, request); !errors.Is(err, ErrNoController) && !errors.Is(err, errUnreachable) {
+		if reply, err := c.call(ctx, directory, forCalls, request); !errors.Is(err, ErrNoController) && !errors.Is(err, errUnreachable) {
 			return reply, err
 		}
 	}
 	return nil, ErrNoController
 }
 
-func (c *Cluster) call(ctx context.Context, directory meta.UUID, request []byte) ([]byte, error) {
-	req, err := http.NewRequestWithContext(ctx, http.MethodPost, "http://"+hex.EncodeToString(directory[:])+"/", bytes.NewReader(request))
+func (c *Cluster) call(ctx context.Context, directory meta.UUID, use purpose, request []byte) ([]byte, error) {
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, fmt.Sprintf("http://%x:%d/", directory[:], use), bytes.NewReader(request))
 	if err != nil {
 		return nil, err
 	}
@@ -97,5 +122,5 @@ func (c *Cluster) call(ctx context.Context, directory meta.UUID, request []byte)
 	case http.StatusMisdirectedRequest:
 		return nil, ErrNoController
 	}
-	return nil, fmt.Errorf("the controller answered %s", resp.Status)
+	return nil, fmt.Errorf("the node answered %s", resp.Status)
 }

@@ -32,6 +32,7 @@ const (
 	forRaft purpose = iota
 	forCalls
 	forReplication
+	forBrokers
 	purposes
 )
 

@@ -10,8 +10,11 @@ import (
 	"github.com/logchute/logchute/broker/internal/meta"
 )
 
-// OffsetsTopic holds the state of consumer groups.
-const OffsetsTopic = "__consumer_offsets"
+// The topics that hold the state of consumer groups and of transactional ids.
+const (
+	OffsetsTopic      = "__consumer_offsets"
+	TransactionsTopic = "__transaction_state"
+)
 
 // Default asks for the broker's default number of partitions or replicas.
 const Default = -1
@@ -22,7 +25,7 @@ const maxNameLength = 249
 
 // IsInternal reports whether only the broker may create, write to, grow or
 // delete the topic.
-func IsInternal(name string) bool { return name == OffsetsTopic }
+func IsInternal(name string) bool { return name == OffsetsTopic || name == TransactionsTopic }
 
 // NewTopic is a request to create a topic.
 type NewTopic struct {
@@ -107,7 +110,7 @@ func (d *draft) growTopic(req *Growth) error {
 		return err
 	}
 	if IsInternal(name) {
-		// Groups hash to its partitions, so more of them would hide committed offsets.
+		// Keys hash to its partitions, so more of them would hide what is stored.
 		return refuseInternal(name, "add partitions to")
 	}
 	have := len(t.Partitions)

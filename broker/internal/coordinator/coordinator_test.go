@@ -76,7 +76,7 @@ func (s *fakeStore) write(ctx context.Context, records []group.Record) error {
 	return s.await(ctx)
 }
 
-func start(t *testing.T, s store) *coordinator {
+func start(t *testing.T, s store[group.Record]) *coordinator {
 	c := startCoordinator(s, group.Config{
 		Settings: group.Settings{MaxSessionTimeout: time.Hour, OffsetsRetention: time.Hour},
 		Topic:    func(string) (group.Topic, bool) { return group.Topic{ID: [16]byte{1}, Partitions: 1}, true },

@@ -4,7 +4,7 @@
 // loading and writes, and the calls between brokers that transactions need.
 //
 // It may import any of the broker's packages but kafka. Locks are taken in this
-// order: one of coordinator.producers, shards.mu, and driver.mu.
+// order: one of coordinator.turns, shards.mu, and driver.mu.
 package coordinator
 
 import (

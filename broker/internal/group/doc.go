@@ -16,5 +16,5 @@
 // reveals what a crash could take back. There is no undo. After a write fails
 // the caller discards the machine and restores another.
 //
-// The package imports the standard library and franz-go's protocol packages.
+// The package imports the standard library, franz-go's protocol packages and batch.
 package group

@@ -40,6 +40,7 @@ type group struct {
 	gatherEnds time.Time
 
 	offsets map[partition]committed
+	pending map[partition][]pending // in the order written
 }
 
 type member struct {

@@ -9,6 +9,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/logchute/logchute/broker/internal/batch"
 )
 
 // Settings are the broker's limits on groups.
@@ -52,10 +54,10 @@ type Client struct {
 	Host string
 }
 
-// Request is a JoinGroup, SyncGroup, LeaveGroup, OffsetCommit, OffsetFetch,
-// OffsetDelete, DescribeGroups, ListGroups or DeleteGroups request. LeaveGroup
-// and OffsetFetch are read in their batched forms, whatever their version. The
-// machine keeps no reference to Body.
+// Request is a JoinGroup, SyncGroup, LeaveGroup, OffsetCommit, TxnOffsetCommit,
+// OffsetFetch, OffsetDelete, DescribeGroups, ListGroups or DeleteGroups request.
+// LeaveGroup and OffsetFetch are read in their batched forms, whatever their
+// version. The machine keeps no reference to Body.
 type Request struct {
 	ID     RequestID
 	Client Client
@@ -92,19 +94,21 @@ type Output struct {
 type Machine struct {
 	cfg    Config
 	groups map[string]*group
+	held   map[batch.ProducerID]map[key]struct{} // where each may have pending offsets
 
 	now       time.Time // as of the call in progress
 	deadline  time.Time
 	nextSweep time.Time
 
-	changed     map[key]struct{} // since the last Flush
+	records     []Record
+	changed     map[key]struct{} // since the last of records
 	replies     []Reply
 	transitions []Transition
 }
 
 // New returns a machine with no groups.
 func New(cfg Config) *Machine {
-	return &Machine{cfg: cfg, groups: map[string]*group{}, changed: map[key]struct{}{}}
+	return &Machine{cfg: cfg, groups: map[string]*group{}, held: map[batch.ProducerID]map[key]struct{}{}, changed: map[key]struct{}{}}
 }
 
 // Start ends restoring. Every member gets a whole session, and every rebalance
@@ -138,6 +142,8 @@ func (m *Machine) Step(now time.Time, req Request) error {
 		m.reply(req.ID, m.leave(body))
 	case *kmsg.OffsetCommitRequest:
 		m.reply(req.ID, m.commitOffsets(body))
+	case *kmsg.TxnOffsetCommitRequest:
+		m.reply(req.ID, m.commitInTransaction(body))
 	case *kmsg.OffsetFetchRequest:
 		m.reply(req.ID, m.fetchOffsets(body))
 	case *kmsg.OffsetDeleteRequest:
@@ -177,20 +183,25 @@ func (m *Machine) Tick(now time.Time) {
 // Flush hands over what the calls since the last Flush have produced. A key
 // that changed several times gets one record.
 func (m *Machine) Flush() Output {
-	out := Output{Replies: m.replies, Transitions: m.transitions, Deadline: m.deadline}
+	m.recordChanges()
+	out := Output{Records: m.records, Replies: m.replies, Transitions: m.transitions, Deadline: m.deadline}
+	m.records, m.replies, m.transitions = nil, nil, nil
+	return out
+}
+
+// recordChanges also precedes a transaction's records, whose place in the log matters.
+func (m *Machine) recordChanges() {
 	for _, k := range slices.SortedFunc(maps.Keys(m.changed), key.compare) {
-		out.Records = append(out.Records, m.record(k))
+		m.records = append(m.records, m.record(k))
 	}
 	clear(m.changed)
-	m.replies, m.transitions = nil, nil
-	return out
 }
 
 // group returns the named group, made if need be. The caller must settle it.
 func (m *Machine) group(id string) *group {
 	g := m.groups[id]
 	if g == nil {
-		g = &group{id: id, state: Empty, invited: map[string]time.Time{}, offsets: map[partition]committed{}}
+		g = &group{id: id, state: Empty, invited: map[string]time.Time{}, offsets: map[partition]committed{}, pending: map[partition][]pending{}}
 		m.groups[id] = g
 	}
 	return g
@@ -200,7 +211,7 @@ func (m *Machine) group(id string) *group {
 // forgets a group that holds nothing, and brings the deadline forward.
 func (m *Machine) settle(g *group) {
 	m.advance(g)
-	if !g.stored() && len(g.offsets) == 0 && len(g.invited) == 0 {
+	if !g.stored() && len(g.offsets) == 0 && len(g.pending) == 0 && len(g.invited) == 0 {
 		delete(m.groups, g.id)
 		return
 	}

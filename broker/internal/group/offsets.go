@@ -76,20 +76,29 @@ func (m *Machine) admitCommit(g *group, req *kmsg.OffsetCommitRequest) *kerr.Err
 
 func (m *Machine) commit(g *group, topic string, req kmsg.OffsetCommitRequestTopicPartition) *kerr.Error {
 	p := partition{topic, req.Partition}
+	c, err := m.position(p, req.Offset, req.LeaderEpoch, req.Metadata)
+	if err == nil {
+		g.offsets[p] = c
+		delete(g.pending, p)
+		m.offsetChanged(g, p)
+	}
+	return err
+}
+
+// position checks what a client asks to commit.
+func (m *Machine) position(p partition, offset int64, leaderEpoch int32, metadata *string) (committed, *kerr.Error) {
 	topicID, exists := m.topicID(p)
-	if !exists {
-		return kerr.UnknownTopicOrPartition
+	c := committed{topicID: topicID, offset: offset, leaderEpoch: leaderEpoch, at: m.now}
+	if metadata != nil {
+		c.metadata = *metadata
 	}
-	c := committed{topicID: topicID, offset: req.Offset, leaderEpoch: req.LeaderEpoch, at: m.now}
-	if req.Metadata != nil {
-		c.metadata = *req.Metadata
+	switch {
+	case !exists:
+		return c, kerr.UnknownTopicOrPartition
+	case len(c.metadata) > m.cfg.MaxMetadataBytes:
+		return c, kerr.OffsetMetadataTooLarge
 	}
-	if len(c.metadata) > m.cfg.MaxMetadataBytes {
-		return kerr.OffsetMetadataTooLarge
-	}
-	g.offsets[p] = c
-	m.offsetChanged(g, p)
-	return nil
+	return c, nil
 }
 
 // topicID returns the id of the topic that has the partition now, if one does.
@@ -109,13 +118,20 @@ func (m *Machine) fetchOffsets(req *kmsg.OffsetFetchRequest) *kmsg.OffsetFetchRe
 	resp := &kmsg.OffsetFetchResponse{}
 	for _, asked := range req.Groups {
 		var offsets map[partition]committed
+		var unstable map[partition][]pending
 		if g := m.groups[asked.Group]; g != nil {
-			offsets = g.offsets
+			if offsets = g.offsets; req.RequireStable {
+				unstable = g.pending
+			}
 		}
 		rg := kmsg.OffsetFetchResponseGroup{Group: asked.Group}
-		for _, p := range m.partitionsToFetch(asked.Topics, offsets) {
+		for _, p := range m.partitionsToFetch(asked.Topics, offsets, unstable) {
 			c, ok := offsets[p]
-			if !ok || m.orphaned(p, c) {
+			var err *kerr.Error
+			if unstable[p] != nil {
+				err = kerr.UnstableOffsetCommit
+			}
+			if !ok || err != nil || m.orphaned(p, c) {
 				c = committed{offset: -1, leaderEpoch: -1}
 			}
 			if n := len(rg.Topics); n == 0 || rg.Topics[n-1].Topic != p.topic {
@@ -123,7 +139,7 @@ func (m *Machine) fetchOffsets(req *kmsg.OffsetFetchRequest) *kmsg.OffsetFetchRe
 			}
 			rt := &rg.Topics[len(rg.Topics)-1]
 			rt.Partitions = append(rt.Partitions, kmsg.OffsetFetchResponseGroupTopicPartition{
-				Partition: p.index, Offset: c.offset, LeaderEpoch: c.leaderEpoch, Metadata: new(c.metadata),
+				Partition: p.index, Offset: c.offset, LeaderEpoch: c.leaderEpoch, Metadata: new(c.metadata), ErrorCode: code(err),
 			})
 		}
 		resp.Groups = append(resp.Groups, rg)
@@ -132,13 +148,13 @@ func (m *Machine) fetchOffsets(req *kmsg.OffsetFetchRequest) *kmsg.OffsetFetchRe
 }
 
 // partitionsToFetch lists each partition once, so that a small request cannot ask
-// for a huge response. Null topics mean all that have an offset.
-func (m *Machine) partitionsToFetch(topics []kmsg.OffsetFetchRequestGroupTopic, offsets map[partition]committed) []partition {
-	if topics == nil {
-		all := slices.SortedFunc(maps.Keys(offsets), partition.compare)
-		return slices.DeleteFunc(all, func(p partition) bool { return m.orphaned(p, offsets[p]) })
-	}
+// for a huge response. Null topics mean all that have an offset, or may be about to.
+func (m *Machine) partitionsToFetch(topics []kmsg.OffsetFetchRequestGroupTopic, offsets map[partition]committed, unstable map[partition][]pending) []partition {
 	var asked []partition
+	if topics == nil {
+		asked = slices.DeleteFunc(slices.Collect(maps.Keys(offsets)), func(p partition) bool { return m.orphaned(p, offsets[p]) })
+		asked = slices.AppendSeq(asked, maps.Keys(unstable))
+	}
 	for _, t := range topics {
 		for _, index := range t.Partitions {
 			asked = append(asked, partition{t.Topic, index})
@@ -181,8 +197,9 @@ func (m *Machine) deleteOffsets(req *kmsg.OffsetDeleteRequest) *kmsg.OffsetDelet
 }
 
 func (m *Machine) dropOffset(g *group, p partition) {
-	if _, ok := g.offsets[p]; ok {
+	if _, ok := g.offsets[p]; ok || g.pending[p] != nil {
 		delete(g.offsets, p)
+		delete(g.pending, p)
 		m.offsetChanged(g, p)
 	}
 }

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/logchute/logchute/broker/internal/batch"
 )
 
 // Record is a record of __consumer_offsets, in Kafka's formats. It holds the
@@ -16,6 +18,10 @@ import (
 type Record struct {
 	Key   []byte
 	Value []byte // nil for a tombstone
+	// Producer is set for an offset that is part of a transaction.
+	Producer *batch.Producer
+	// Marker, if set, is all that there is: the end of a transaction.
+	Marker *batch.Marker
 }
 
 // Keys and values each begin with a version. A key's version is also its kind.
@@ -49,15 +55,17 @@ func (m *Machine) record(k key) Record {
 		}
 		return r
 	}
-	r := Record{Key: (&kmsg.OffsetCommitKey{
-		Version: offsetKeyVersion, Group: k.group, Topic: k.topic, Partition: k.index,
-	}).AppendTo(nil)}
+	r := Record{Key: k.encodeOffset()}
 	if g != nil {
 		if c, ok := g.offsets[k.partition]; ok {
 			r.Value = c.encode()
 		}
 	}
 	return r
+}
+
+func (k key) encodeOffset() []byte {
+	return (&kmsg.OffsetCommitKey{Version: offsetKeyVersion, Group: k.group, Topic: k.topic, Partition: k.index}).AppendTo(nil)
 }
 
 func (c committed) encode() []byte {
@@ -106,6 +114,10 @@ func (g *group) encode() []byte {
 // it. A record that it cannot read is an error: skipping one would serve stale
 // state.
 func (m *Machine) Restore(r Record) error {
+	if r.Marker != nil {
+		m.release(*r.Marker)
+		return nil
+	}
 	if len(r.Key) < 2 {
 		return errors.New("the record's key is too short to have a version")
 	}
@@ -120,18 +132,26 @@ func (m *Machine) restoreOffset(r Record) error {
 	if err := decode(&k, r.Key, offsetKeyVersion); err != nil {
 		return fmt.Errorf("key of an offset: %w", err)
 	}
-	offsets, p := m.group(k.Group).offsets, partition{k.Topic, k.Partition}
+	g, p := m.group(k.Group), partition{k.Topic, k.Partition}
+	if r.Producer == nil {
+		delete(g.pending, p)
+	}
 	if r.Value == nil {
-		delete(offsets, p)
+		delete(g.offsets, p)
 		return nil
 	}
 	var v kmsg.OffsetCommitValue
 	if err := decode(&v, r.Value, offsetValueVersion); err != nil {
 		return fmt.Errorf("offset of group %q in %s/%d: %w", k.Group, k.Topic, k.Partition, err)
 	}
-	offsets[p] = committed{
+	c := committed{
 		topicID: v.TopicID, offset: v.Offset, leaderEpoch: v.LeaderEpoch,
 		metadata: v.Metadata, at: time.UnixMilli(v.CommitTimestamp),
+	}
+	if r.Producer != nil {
+		m.hold(g, p, pending{r.Producer.ID, c})
+	} else {
+		g.offsets[p] = c
 	}
 	return nil
 }
@@ -142,7 +162,7 @@ func (m *Machine) restoreGroup(r Record) error {
 		return fmt.Errorf("key: %w", err)
 	}
 	g := m.group(k.Group)
-	*g = group{id: g.id, state: Empty, invited: g.invited, offsets: g.offsets}
+	*g = group{id: g.id, state: Empty, invited: g.invited, offsets: g.offsets, pending: g.pending}
 	if r.Value == nil {
 		return nil
 	}

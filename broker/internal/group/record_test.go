@@ -49,7 +49,7 @@ func TestCommitsBetweenFlushesBecomeOneRecordInKafkasFormat(t *testing.T) {
 		[]byte{1, 0, 16, 1}, make([]byte, 15),         // one tag: the topic id
 	)
 	if len(w.log) != 1 || !bytes.Equal(w.log[0].Key, key) || !bytes.Equal(w.log[0].Value, value) {
-		t.Fatalf("stored %x, want key %x and value %x", w.log, key, value)
+		t.Fatalf("stored %v, want key %v and value %v", w.log, key, value)
 	}
 }
 
@@ -63,10 +63,10 @@ func TestRestoreRefusesWhatItCannotRead(t *testing.T) {
 	}{
 		{"no key", Record{}, "too short"},
 		{"newer key", Record{Key: newer(log[0].Key)}, "newer Logchute"},
-		{"newer offset", Record{log[0].Key, newer(log[0].Value)}, "newer Logchute"},
-		{"newer group", Record{log[1].Key, newer(log[1].Value)}, "newer Logchute"},
-		{"short offset", Record{log[0].Key, log[0].Value[:9]}, "malformed"},
-		{"short group", Record{log[1].Key, log[1].Value[:40]}, "malformed"},
+		{"newer offset", Record{Key: log[0].Key, Value: newer(log[0].Value)}, "newer Logchute"},
+		{"newer group", Record{Key: log[1].Key, Value: newer(log[1].Value)}, "newer Logchute"},
+		{"short offset", Record{Key: log[0].Key, Value: log[0].Value[:9]}, "malformed"},
+		{"short group", Record{Key: log[1].Key, Value: log[1].Value[:40]}, "malformed"},
 	} {
 		if err := New(Config{}).Restore(test.record); err == nil || !strings.Contains(err.Error(), test.want) {
 			t.Errorf("%s: got %v, want an error with %q", test.name, err, test.want)
@@ -112,7 +112,7 @@ func FuzzAnyRecordThatRestoresCanBeServed(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, key, value []byte) {
 		w := newWorld(t)
-		if w.machine.Restore(Record{key, value}) != nil {
+		if w.machine.Restore(Record{Key: key, Value: value}) != nil {
 			return
 		}
 		w.machine.Start(w.now)

@@ -21,12 +21,12 @@ func (m *Machine) Sweep(now time.Time) {
 		g := m.groups[id]
 		subscribed := g.subscriptions()
 		for p, c := range g.offsets {
-			if m.orphaned(p, c) || !subscribed(p.topic) && m.expired(g, c) {
+			if g.pending[p] == nil && (m.orphaned(p, c) || !subscribed(p.topic) && m.expired(g, c)) {
 				m.dropOffset(g, p)
 			}
 		}
 		idle := g.state == Empty && len(g.invited) == 0 && now.Sub(g.since) >= m.sweepInterval()
-		if idle && len(g.offsets) == 0 {
+		if idle && len(g.offsets) == 0 && len(g.pending) == 0 {
 			m.dropGroup(g)
 		}
 		m.settle(g)
@@ -49,6 +49,9 @@ func (m *Machine) expired(g *group, c committed) bool {
 // dropGroup strips an empty group of everything, so that settle forgets it.
 func (m *Machine) dropGroup(g *group) {
 	for p := range g.offsets {
+		m.dropOffset(g, p)
+	}
+	for p := range g.pending {
 		m.dropOffset(g, p)
 	}
 	if g.stored() {

@@ -2,8 +2,8 @@ package kafka
 
 // ApiVersions, versions 0 to 4.
 //
-// Lists the table of APIs. A later version gets UNSUPPORTED_VERSION in the
-// form of version 0, with the list, from which a client picks one to retry.
+// Lists the table of APIs, and from version 3 the one feature, transaction.version.
+// A later version gets UNSUPPORTED_VERSION in the form of version 0, with the list, from which a client picks one to retry.
 
 import (
 	"context"
@@ -26,6 +26,9 @@ func (s *Server) unsupportedAPIVersions() kmsg.Response {
 
 func (s *Server) advertise() *kmsg.ApiVersionsResponse {
 	resp := kmsg.NewPtrApiVersionsResponse()
+	resp.SupportedFeatures = []kmsg.ApiVersionsResponseSupportedFeature{{Name: transactionFeature, MinVersion: transactionVersion, MaxVersion: transactionVersion}}
+	resp.FinalizedFeatures = []kmsg.ApiVersionsResponseFinalizedFeature{{Name: transactionFeature, MinVersionLevel: transactionVersion, MaxVersionLevel: transactionVersion}}
+	resp.FinalizedFeaturesEpoch = 0
 	for _, key := range slices.Sorted(maps.Keys(s.apis)) {
 		resp.ApiKeys = append(resp.ApiKeys, kmsg.ApiVersionsResponseApiKey{
 			ApiKey: key.Int16(), MinVersion: s.apis[key].minVersion, MaxVersion: s.apis[key].maxVersion,

@@ -18,13 +18,13 @@ const (
 // table lists what the server answers. ApiVersions advertises exactly this.
 func (s *Server) table(limits *settings.Broker) []api {
 	return []api{
-		{key: kmsg.Produce, minVersion: 0, maxVersion: 11, maxBytes: limits.MaxRequestBytes},
+		{key: kmsg.Produce, minVersion: 0, maxVersion: 12, maxBytes: limits.MaxRequestBytes},
 		handle(4, 13, largeRequest, s.fetch),
 		handle(1, 7, largeRequest, s.listOffsets),
 		handle(0, 12, largeRequest, s.metadata),
 		handle(0, 4, smallRequest, s.apiVersions),
 		handle(0, 4, largeRequest, s.offsetForLeaderEpoch),
-		handle(0, 4, smallRequest, s.initProducerID),
+		handle(0, 5, smallRequest, s.initProducerID),
 		handle(0, 7, largeRequest, s.createTopics),
 		handle(0, 6, largeRequest, s.deleteTopics),
 		handle(0, 3, largeRequest, s.createPartitions),
@@ -51,6 +51,15 @@ func (s *Server) table(limits *settings.Broker) []api {
 		handle(0, 5, largeRequest, s.describeGroups),
 		handle(0, 5, smallRequest, s.listGroups),
 		handle(0, 2, largeRequest, s.deleteGroups),
+
+		handle(0, 3, largeRequest, s.addPartitionsToTxn),
+		handle(0, 4, smallRequest, s.addOffsetsToTxn),
+		handle(0, 5, largeRequest, s.txnOffsetCommit),
+		handle(0, 5, smallRequest, s.endTxn),
+		handle(1, 1, smallRequest, s.writeTxnMarkers),
+		handle(0, 0, largeRequest, s.describeProducers),
+		handle(0, 0, largeRequest, s.describeTransactions),
+		handle(0, 2, smallRequest, s.listTransactions),
 	}
 }
 

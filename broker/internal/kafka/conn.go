@@ -53,7 +53,7 @@ func (s *Server) serve(ctx context.Context, socket net.Conn) {
 	var wg sync.WaitGroup
 	wg.Go(func() {
 		defer close(c.queue)
-		end(c.read())
+		end(c.read(ctx))
 	})
 	// The reader ends when the socket closes. The writer outlasts it, to release
 	// whatever it has queued.
@@ -77,7 +77,7 @@ func (s *Server) serve(ctx context.Context, socket net.Conn) {
 	}
 }
 
-func (c *conn) read() error {
+func (c *conn) read(ctx context.Context) error {
 	r := bufio.NewReader(c.socket)
 	for {
 		f, err := c.server.readPrefix(r)
@@ -85,7 +85,7 @@ func (c *conn) read() error {
 			return err
 		}
 		if f.api.key == kmsg.Produce {
-			err = c.readProduce(r, f)
+			err = c.readProduce(ctx, r, f)
 		} else if err = f.readData(r, nil); err == nil {
 			c.unfinished.Add(1)
 			c.queue <- turn{frame: f}
@@ -96,7 +96,7 @@ func (c *conn) read() error {
 	}
 }
 
-func (c *conn) readProduce(r *bufio.Reader, f frame) error {
+func (c *conn) readProduce(ctx context.Context, r *bufio.Reader, f frame) error {
 	buf := c.server.frames.Get().(*[]byte)
 	defer func() {
 		if cap(f.data) <= maxKeptBuffer {
@@ -114,7 +114,7 @@ func (c *conn) readProduce(r *bufio.Reader, f frame) error {
 	c.unfinished.Wait()
 
 	produce := req.body.(*kmsg.ProduceRequest)
-	p := c.server.produce(client{id: req.clientID, host: c.host}, produce)
+	p := c.server.produce(ctx, client{id: req.clientID, host: c.host}, produce)
 	if produce.Acks == 0 {
 		return p.unacknowledged()
 	}

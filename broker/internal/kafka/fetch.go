@@ -8,8 +8,10 @@ package kafka
 //
 // Version 13 names topics by id, so a topic that was deleted and made again
 // gives UNKNOWN_TOPIC_ID. There are no sessions: session id 0 tells a client to
-// send every partition each time. With no transactions, both isolation levels
-// read up to the high watermark.
+// send every partition each time.
+//
+// With read_committed it stops at the last stable offset, and lists the aborted
+// transactions among the batches, which the client skips.
 
 import (
 	"context"
@@ -68,7 +70,7 @@ func (s *Server) readFetch(req *kmsg.FetchRequest, watcher *partition.Watcher) *
 		outs := make([]kmsg.FetchResponseTopicPartition, len(t.Partitions))
 		resp.Topics[i] = kmsg.FetchResponseTopic{Topic: t.Topic, TopicID: t.TopicID, Partitions: outs}
 		for j, asked := range t.Partitions {
-			got := partition.Fetched{Start: batch.NoOffset, HighWatermark: batch.NoOffset}
+			got := partition.Fetched{Start: batch.NoOffset, Stable: batch.NoOffset, HighWatermark: batch.NoOffset}
 			replica, err := s.fetchSource(req.Version, &t, asked.Partition)
 			if err == nil {
 				if watcher != nil {
@@ -79,6 +81,7 @@ func (s *Server) readFetch(req *kmsg.FetchRequest, watcher *partition.Watcher) *
 					Offset:      batch.Offset(asked.FetchOffset),
 					MaxBytes:    max(0, min(int(asked.PartitionMaxBytes), budget-resp.size)),
 					AtLeastOne:  resp.size == 0,
+					Isolation:   partition.Isolation(req.IsolationLevel),
 				})
 			}
 			if req.Version >= firstWithTopicIDs && errors.Is(err, partition.ErrTopicDeleted) {
@@ -88,8 +91,13 @@ func (s *Server) readFetch(req *kmsg.FetchRequest, watcher *partition.Watcher) *
 				Partition:        asked.Partition,
 				ErrorCode:        errcode.Of(err),
 				HighWatermark:    int64(got.HighWatermark),
-				LastStableOffset: int64(got.HighWatermark),
+				LastStableOffset: int64(got.Stable),
 				LogStartOffset:   int64(got.Start),
+			}
+			for _, aborted := range got.Aborted {
+				outs[j].AbortedTransactions = append(outs[j].AbortedTransactions, kmsg.FetchResponseTopicPartitionAbortedTransaction{
+					ProducerID: int64(aborted.Producer), FirstOffset: int64(aborted.First),
+				})
 			}
 			resp.records = append(resp.records, got.Records)
 			resp.size += got.Records.Len()

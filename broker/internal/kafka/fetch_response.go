@@ -84,7 +84,10 @@ func (r *fetchResponse) appendAroundRecords(dst []byte) (_ []byte, gaps []int) {
 			if r.Version >= 5 {
 				dst = kbin.AppendInt64(dst, p.LogStartOffset)
 			}
-			dst = length(dst, 0) // aborted transactions
+			dst = length(dst, len(p.AbortedTransactions))
+			for _, aborted := range p.AbortedTransactions {
+				dst = endStruct(kbin.AppendInt64(kbin.AppendInt64(dst, aborted.ProducerID), aborted.FirstOffset))
+			}
 			if r.Version >= 11 {
 				dst = kbin.AppendInt32(dst, -1) // no preferred read replica
 			}

@@ -3,8 +3,8 @@ package kafka
 // FindCoordinator, versions 0 to 4.
 //
 // Names the leader of the partition of __consumer_offsets that a group hashes to,
-// and from version 4 does so for several groups. The first request creates that
-// topic and waits for it. There are no transaction coordinators.
+// or of __transaction_state for a transactional id, and from version 4 does so for
+// several. The first request creates the topic and waits for it.
 
 import (
 	"context"
@@ -15,7 +15,10 @@ import (
 	"github.com/logchute/logchute/broker/internal/errcode"
 )
 
-const groupCoordinator = 0
+const (
+	groupCoordinator       = 0
+	transactionCoordinator = 1
+)
 
 func (s *Server) findCoordinator(ctx context.Context, _ client, req *kmsg.FindCoordinatorRequest) kmsg.Response {
 	if req.Version < 4 {
@@ -33,10 +36,13 @@ func (s *Server) coordinatorOf(ctx context.Context, kind int8, key string) kmsg.
 	refuse := func(err error) kmsg.FindCoordinatorResponseCoordinator {
 		return kmsg.FindCoordinatorResponseCoordinator{Key: key, NodeID: -1, Port: -1, ErrorCode: errcode.Of(err), ErrorMessage: errcode.Message(err)}
 	}
-	if kind != groupCoordinator {
-		return refuse(errcode.Errorf(kerr.InvalidRequest, "this broker coordinates consumer groups only: it has no transactions or share groups"))
+	find := s.groups.Find
+	if kind == transactionCoordinator {
+		find = s.groups.FindTransactions
+	} else if kind != groupCoordinator {
+		return refuse(errcode.Errorf(kerr.InvalidRequest, "this broker coordinates consumer groups and transactions: it has no share groups"))
 	}
-	b, err := s.groups.Find(ctx, key)
+	b, err := find(ctx, key)
 	if err != nil {
 		return refuse(err)
 	}

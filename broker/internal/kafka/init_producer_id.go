@@ -1,35 +1,32 @@
 package kafka
 
-// InitProducerID, versions 0 to 4.
+// InitProducerID, versions 0 to 5.
 //
 // Gives an idempotent producer an id that the cluster has never given before,
-// also when it asks to bump its epoch. There are no transactions: a
-// transactional id gets UNSUPPORTED_VERSION, which clients do not retry.
+// also when it asks to bump its epoch. With a transactional id, it fences the
+// producer that had it, and answers once that one's transaction has ended.
 
 import (
 	"context"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/logchute/logchute/broker/internal/batch"
+	"github.com/logchute/logchute/broker/internal/txn"
 )
 
-func (s *Server) initProducerID(ctx context.Context, from client, req *kmsg.InitProducerIDRequest) kmsg.Response {
-	resp := kmsg.NewPtrInitProducerIDResponse()
-	resp.ProducerID, resp.ProducerEpoch = int64(batch.NoProducerID), int16(batch.NoProducerEpoch)
+func (s *Server) initProducerID(ctx context.Context, _ client, req *kmsg.InitProducerIDRequest) kmsg.Response {
+	var p txn.Producer
+	var err error
 	if req.TransactionalID != nil {
-		s.logger.Warn("refused a producer: transactions are not supported; unset its transactional.id",
-			"client", from.host, "client_id", from.id, "transactional_id", *req.TransactionalID)
-		resp.ErrorCode = kerr.UnsupportedVersion.Code
-		return resp
-	}
-	id, err := s.node.NewProducerID(ctx)
-	if err != nil {
+		p, err = s.groups.InitProducer(ctx, txn.Init{
+			ID: *req.TransactionalID, Producer: producer(req.ProducerID, req.ProducerEpoch),
+			Timeout: time.Duration(req.TransactionTimeoutMillis) * time.Millisecond,
+		})
+	} else if p.ID, err = s.node.NewProducerID(ctx); err != nil {
 		// Clients retry this code, and a block of ids that was lost harms nothing.
-		resp.ErrorCode = kerr.CoordinatorLoadInProgress.Code
-		return resp
+		p, err = txn.Nobody(), kerr.CoordinatorLoadInProgress
 	}
-	resp.ProducerID, resp.ProducerEpoch = int64(id), 0
-	return resp
+	return &kmsg.InitProducerIDResponse{ErrorCode: fencingCode(err, req.Version >= 4), ProducerID: int64(p.ID), ProducerEpoch: int16(p.Epoch)}
 }

@@ -4,7 +4,8 @@ package kafka
 //
 // Finds a partition's earliest offset, its high watermark, the first record at
 // or after a time, or (from version 7) the record with the greatest timestamp.
-// Only committed records count. Where no record matches, the offset is -1.
+// Only committed records count, and with read_committed only those below the last
+// stable offset. Where no record matches, the offset is -1.
 // A new leader answers OFFSET_NOT_AVAILABLE until its answer cannot be lower than
 // its predecessor's.
 
@@ -32,7 +33,7 @@ func (s *Server) listOffsets(ctx context.Context, _ client, req *kmsg.ListOffset
 		topic := kmsg.ListOffsetsResponseTopic{Topic: t.Topic}
 		for _, asked := range t.Partitions {
 			out := kmsg.NewListOffsetsResponseTopicPartition()
-			found, err := s.listOffset(ctx, req.Version, t.Topic, asked)
+			found, err := s.listOffset(ctx, req, t.Topic, asked)
 			out.Partition, out.ErrorCode = asked.Partition, errcode.Of(err)
 			if err == nil {
 				out.Offset, out.Timestamp, out.LeaderEpoch = int64(found.Offset), found.Timestamp, int32(found.LeaderEpoch)
@@ -44,19 +45,19 @@ func (s *Server) listOffsets(ctx context.Context, _ client, req *kmsg.ListOffset
 	return resp
 }
 
-func (s *Server) listOffset(ctx context.Context, version int16, topic string, asked kmsg.ListOffsetsRequestTopicPartition) (log.TimedOffset, error) {
+func (s *Server) listOffset(ctx context.Context, req *kmsg.ListOffsetsRequest, topic string, asked kmsg.ListOffsetsRequestTopicPartition) (log.TimedOffset, error) {
 	if err := ctx.Err(); err != nil {
 		return log.TimedOffset{}, err
 	}
-	if asked.Timestamp < partition.MaxTimestamp || asked.Timestamp == partition.MaxTimestamp && version < firstWithMaxTimestamp {
+	if asked.Timestamp < partition.MaxTimestamp || asked.Timestamp == partition.MaxTimestamp && req.Version < firstWithMaxTimestamp {
 		return log.TimedOffset{}, kerr.UnsupportedVersion
 	}
 	replica, err := s.node.Partition(topic, asked.Partition)
 	if err != nil {
 		return log.TimedOffset{}, err
 	}
-	found, err := replica.Locate(batch.LeaderEpoch(asked.CurrentLeaderEpoch), asked.Timestamp)
-	if errors.Is(err, kerr.OffsetNotAvailable) && version < firstWithOffsetNotAvailable {
+	found, err := replica.LocateUnder(partition.Isolation(req.IsolationLevel), batch.LeaderEpoch(asked.CurrentLeaderEpoch), asked.Timestamp)
+	if errors.Is(err, kerr.OffsetNotAvailable) && req.Version < firstWithOffsetNotAvailable {
 		err = kerr.LeaderNotAvailable
 	}
 	return found, err

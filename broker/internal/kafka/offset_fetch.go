@@ -3,8 +3,9 @@ package kafka
 // OffsetFetch, versions 1 to 8.
 //
 // Returns durable offsets only, and -1 where there is none. From version 2 null
-// topics mean all, and from version 8 it takes several groups. With no
-// transactions, every offset is stable.
+// topics mean all, and from version 8 it takes several groups. From version 7 a
+// client can ask for stable offsets, and gets UNSTABLE_OFFSET_COMMIT for a partition
+// whose offset is in a transaction that has yet to end.
 
 import (
 	"context"
@@ -20,7 +21,7 @@ func (s *Server) offsetFetch(ctx context.Context, from client, req *kmsg.OffsetF
 	}
 	resp := kmsg.NewPtrOffsetFetchResponse()
 	for _, asked := range distinct(req.Groups, func(g kmsg.OffsetFetchRequestGroup) string { return g.Group }) {
-		resp.Groups = append(resp.Groups, s.fetchGroupOffsets(ctx, from, asked))
+		resp.Groups = append(resp.Groups, s.fetchGroupOffsets(ctx, from, asked, req.RequireStable))
 	}
 	return resp
 }
@@ -34,7 +35,7 @@ func (s *Server) offsetFetchOne(ctx context.Context, from client, req *kmsg.Offs
 	for i, t := range req.Topics {
 		asked.Topics[i] = kmsg.OffsetFetchRequestGroupTopic{Topic: t.Topic, Partitions: t.Partitions}
 	}
-	found := s.fetchGroupOffsets(ctx, from, asked)
+	found := s.fetchGroupOffsets(ctx, from, asked, req.RequireStable)
 
 	resp := &kmsg.OffsetFetchResponse{ErrorCode: found.ErrorCode}
 	for _, t := range found.Topics {
@@ -57,8 +58,8 @@ func (s *Server) offsetFetchOne(ctx context.Context, from client, req *kmsg.Offs
 	return resp
 }
 
-func (s *Server) fetchGroupOffsets(ctx context.Context, from client, asked kmsg.OffsetFetchRequestGroup) kmsg.OffsetFetchResponseGroup {
-	answer, err := s.groups.Do(ctx, asked.Group, from.member(), &kmsg.OffsetFetchRequest{Groups: []kmsg.OffsetFetchRequestGroup{asked}})
+func (s *Server) fetchGroupOffsets(ctx context.Context, from client, asked kmsg.OffsetFetchRequestGroup, stable bool) kmsg.OffsetFetchResponseGroup {
+	answer, err := s.groups.Do(ctx, asked.Group, from.member(), &kmsg.OffsetFetchRequest{Groups: []kmsg.OffsetFetchRequestGroup{asked}, RequireStable: stable})
 	if err != nil {
 		return kmsg.OffsetFetchResponseGroup{Group: asked.Group, ErrorCode: errcode.Of(err)}
 	}

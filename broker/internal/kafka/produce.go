@@ -1,11 +1,14 @@
 package kafka
 
-// Produce, versions 0 to 11.
+// Produce, versions 0 to 12.
 //
 // Appends one v2 record batch to each partition, as it was sent. With acks=all
 // the response waits until the high watermark has passed the batch, and with
 // acks=1 until the leader has synced it, also when it is a retry that was already
 // stored. With acks=0 there is no response, and an error closes the connection.
+//
+// A batch that begins a transaction in its partition waits for the coordinator to
+// confirm that the partition is in it or, from version 12, to add it.
 //
 // Versions 0 to 2 are advertised because librdkafka turns compression off
 // without them. The message formats that go with them are refused.
@@ -46,7 +49,7 @@ type pendingAppend struct {
 	out     *kmsg.ProduceResponseTopicPartition
 }
 
-func (s *Server) produce(from client, req *kmsg.ProduceRequest) *produced {
+func (s *Server) produce(ctx context.Context, from client, req *kmsg.ProduceRequest) *produced {
 	p := &produced{resp: &kmsg.ProduceResponse{Version: req.Version, Topics: make([]kmsg.ProduceResponseTopic, len(req.Topics))}}
 	if req.TimeoutMillis > 0 {
 		p.deadline = time.Now().Add(time.Duration(req.TimeoutMillis) * time.Millisecond)
@@ -54,6 +57,10 @@ func (s *Server) produce(from client, req *kmsg.ProduceRequest) *produced {
 	acks := partition.LeaderOnly
 	if req.Acks == acksAll {
 		acks = partition.AllInSync
+	}
+	var admissions []admission
+	if req.TransactionID != nil {
+		admissions = s.admit(ctx, req)
 	}
 	for i, t := range req.Topics {
 		outs := make([]kmsg.ProduceResponseTopicPartition, len(t.Partitions))
@@ -63,9 +70,17 @@ func (s *Server) produce(from client, req *kmsg.ProduceRequest) *produced {
 			out.Default()
 			out.Partition = asked.Partition
 
-			replica, err := s.produceTarget(req, t.Topic, asked.Partition)
-			var receipt partition.Receipt
-			if err == nil {
+			var (
+				replica *partition.Partition
+				receipt partition.Receipt
+				err     error
+			)
+			if len(admissions) > 0 {
+				a := admissions[0]
+				if admissions, replica, err = admissions[1:], a.replica, a.err; err == nil {
+					receipt, err = replica.AppendGuarded(a.guard, asked.Records, acks)
+				}
+			} else if replica, err = s.produceTarget(req, t.Topic, asked.Partition); err == nil {
 				receipt, err = replica.Append(batch.NoLeaderEpoch, asked.Records, acks)
 			}
 			if err == nil {
@@ -89,8 +104,9 @@ func (s *Server) produceTarget(req *kmsg.ProduceRequest, topic string, index int
 	switch {
 	case req.Acks < acksAll || req.Acks > 1:
 		return nil, errcode.Errorf(kerr.InvalidRequiredAcks, "acks is 0, 1 or -1 (all), not %d", req.Acks)
-	case req.TransactionID != nil:
-		return nil, errcode.Errorf(kerr.InvalidTxnState, "transactions are not supported; unset the producer's transactional.id")
+	case req.TransactionID != nil && req.Acks != acksAll:
+		// A commit would vouch for records that a change of leader can lose.
+		return nil, errcode.Errorf(kerr.InvalidRequiredAcks, "a transaction needs acks=all")
 	case controller.IsInternal(topic):
 		return nil, errcode.Errorf(kerr.InvalidTopicException, "topic %s is internal: clients cannot produce to it", topic)
 	}

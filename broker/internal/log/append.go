@@ -20,6 +20,17 @@ type Appended struct {
 // duplicate, is durable only once SyncedOffset has passed Last. After any
 // error but [ErrOffline], it is certain not to be in the log.
 func (l *Log) Append(b batch.Batch, epoch batch.LeaderEpoch, now time.Time) (Appended, error) {
+	return l.AppendVerified(b, epoch, nil, now)
+}
+
+// AppendVerified is [Log.Append] for a batch that may begin a transaction, which
+// it can do only if v is not nil.
+func (l *Log) AppendVerified(b batch.Batch, epoch batch.LeaderEpoch, v *Verification, now time.Time) (Appended, error) {
+	return l.append(b, epoch, now, func() (Appended, error) { return l.state.checkBatch(b, v) })
+}
+
+// append writes b unless check, which runs under l.mu, refuses it or finds it there.
+func (l *Log) append(b batch.Batch, epoch batch.LeaderEpoch, now time.Time, check func() (Appended, error)) (Appended, error) {
 	l.appendMu.Lock()
 	defer l.appendMu.Unlock()
 	if err := l.create(); err != nil {
@@ -33,7 +44,7 @@ func (l *Log) Append(b batch.Batch, epoch batch.LeaderEpoch, now time.Time) (App
 	if latest := l.state.Epochs.latest(); epoch < latest {
 		return Appended{}, fmt.Errorf("%w: %d is before %d", ErrStaleLeaderEpoch, epoch, latest)
 	}
-	if original, err := l.state.Producers.check(b); err != nil || original.Duplicate {
+	if original, err := check(); err != nil || original.Duplicate {
 		return original, err
 	}
 	b.Assign(l.state.End, epoch)
@@ -88,13 +99,16 @@ func (l *Log) fits(s *segment, before int, b batch.Batch) bool {
 	return s.Size+int64(before+b.Size()) <= min(l.config.SegmentBytes, maxSpan) && b.LastOffset()-s.Base <= maxSpan
 }
 
-// apply derives the log's state from the header of the batch at the end of s.
+// apply derives the log's state from the batch at the end of s.
 // Leaders, followers and recovery share it, so that they cannot disagree.
 func (l *Log) apply(s *segment, b batch.Batch, now time.Time) {
 	s.extend(b, l.config.IndexIntervalBytes, now)
 	l.state.Epochs.observe(b.LeaderEpoch(), l.state.End)
 	l.state.End = s.End
 	l.state.Producers.observe(b, now)
+	if b.Transactional() {
+		l.state.Transactions.observe(b)
+	}
 	l.backlog.add(int64(b.Size()), now)
 	l.used = true
 }

@@ -78,6 +78,9 @@ func (l *Log) checkpoint(pending *swap) error {
 	l.backlog.stale.Store(false)
 	cp := capture(l.state, pending.applyTo(current))
 	l.mu.Unlock()
+	if pending != nil {
+		cp.Transactions.Aborted = cp.Transactions.Aborted.without(pending.markers)
+	}
 
 	if err := l.store(cp, current, pending); err != nil {
 		l.backlog.stale.Store(true)
@@ -93,6 +96,7 @@ func (l *Log) checkpoint(pending *swap) error {
 
 func (s state) clone() state {
 	s.Epochs, s.Producers, s.Cleaning.Graces = slices.Clone(s.Epochs), s.Producers.clone(), slices.Clone(s.Cleaning.Graces)
+	s.Transactions = s.Transactions.clone()
 	return s
 }
 

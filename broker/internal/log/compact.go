@@ -59,14 +59,18 @@ type compaction struct {
 
 	needed map[batch.ProducerID]batch.Offset // see producers.needed
 
+	aborted   map[batch.ProducerID]ended
+	surviving map[batch.ProducerID]bool // transactions open where the rewriting has got to, with records left
+
 	dirty      batch.Offset             // where the unmapped records began
 	latest     map[keyHash]batch.Offset // for each key from dirty up to cleaning.Clean
-	tombstones bool                     // there are some in that range
+	tombstones bool                     // there are some in that range, or markers
 }
 
 // Compact runs one pass of compaction if the log's settings call for one. In
-// the sealed segments below committed (the high watermark), it keeps only each
-// key's latest record, drops expired tombstones and merges small segments. It
+// the sealed segments below committed (the high watermark) and below every open
+// transaction, it keeps only each key's latest record that was not aborted, drops
+// expired tombstones and markers, and merges small segments. It
 // always keeps the last committed record, so that readers can reach the end
 // offset even if all after it is truncated. It can take long, so call it apart
 // from Maintain. Appends and reads go on, and a truncation ends the pass early.
@@ -123,11 +127,11 @@ func (l *Log) planCompaction(committed batch.Offset, now time.Time) (*compaction
 	}
 	var n int
 	var size, dirtySize int64
-	next := l.state.Cleaning
+	next, stable := l.state.Cleaning, l.state.Transactions.stable(committed)
 	for _, s := range l.segments[:len(l.segments)-1] {
 		dirty := s.End > next.Clean
 		tooNew := l.config.MinCompactionLag > 0 && !elapsed(l.config.MinCompactionLag, s.newest(), now)
-		if s.End > committed || dirty && tooNew {
+		if s.End > stable || dirty && tooNew {
 			break
 		}
 		n, size = n+1, size+s.Size
@@ -146,6 +150,7 @@ func (l *Log) planCompaction(committed batch.Offset, now time.Time) (*compaction
 	return &compaction{
 		log: l, now: now, config: l.config, segments: slices.Clone(l.segments[:n]),
 		last: min(committed, l.state.End) - 1, needed: l.state.Producers.needed(committed),
+		aborted: l.state.Transactions.Aborted.byProducer(), surviving: map[batch.ProducerID]bool{},
 		cleaning: next, dirty: next.Clean, latest: map[keyHash]batch.Offset{},
 	}, nil
 }
@@ -159,7 +164,11 @@ func (c *compaction) mapKeys(ctx context.Context) error {
 		}
 		full := false
 		err := c.each(ctx, s, func(b batch.Batch) (more bool, _ error) {
-			if b.Control() || b.LastOffset() < c.dirty {
+			if b.LastOffset() < c.dirty {
+				return true, nil
+			}
+			if b.Control() || c.isAborted(b) {
+				c.tombstones = c.tombstones || b.Control()
 				return true, nil
 			}
 			for r, err := range b.Records() {

@@ -28,6 +28,10 @@ var (
 	ErrUnknownProducer = errors.New("unknown producer")
 	// ErrProducerFenced means that the producer has a later epoch: INVALID_PRODUCER_EPOCH.
 	ErrProducerFenced = errors.New("producer is fenced")
+	// ErrNotInTransaction means that a batch is not part of its producer's transaction: INVALID_TXN_STATE.
+	ErrNotInTransaction = errors.New("batch is outside its producer's transaction")
+	// ErrCoordinatorFenced means that a marker's sender has a successor: TRANSACTION_COORDINATOR_FENCED.
+	ErrCoordinatorFenced = errors.New("transaction coordinator is fenced")
 	// ErrBadReplica means that a leader's batches are damaged or do not continue the log.
 	ErrBadReplica = errors.New("batches cannot be replicated")
 	// ErrWrongTopic means that the folder belongs to another topic of the same name.

@@ -1,6 +1,6 @@
 // Package log stores one partition: a folder of segments in Kafka's formats,
-// and what is derived from them (indexes, producer state and leader epochs).
-// It starts no goroutine and reads no clock. Its caller passes the time, and
+// and what is derived from them (indexes, producer state, transactions and
+// leader epochs). It starts no goroutine and reads no clock. Its caller passes the time, and
 // drives [Log.Sync], [Log.Maintain] and [Log.Compact]. Of this module it
 // imports only vfs and batch. A leader calls [Log.Append], and a follower
 // [Log.Replicate], [Log.Truncate] and [Log.Reset]. docs/storage.md describes the
@@ -69,6 +69,8 @@ type state struct {
 	Epochs    epochs       `json:"epochs,omitempty"`
 	Producers producers    `json:"producers"`
 	Cleaning  cleaning     `json:"cleaning"`
+
+	Transactions transactions `json:"transactions,omitzero"`
 }
 
 // Options say which log to open.

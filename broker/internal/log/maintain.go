@@ -113,6 +113,7 @@ func (l *Log) dropBelowStart() []*segment {
 	l.segments = slices.Delete(l.segments, 0, n)
 	// The epoch just below the start stays, to judge a follower that ends there.
 	l.state.Epochs = l.state.Epochs[max(l.state.Epochs.at(l.state.Start-1), 0):]
+	l.state.Transactions.Aborted = l.state.Transactions.Aborted.from(l.state.Start)
 	return dropped
 }
 
@@ -151,7 +152,7 @@ func (l *Log) sweep(now time.Time) {
 		return
 	}
 	l.swept = now
-	if l.state.Producers.expire(l.config.ProducerExpiry, now) {
+	if l.state.Producers.expire(l.config.ProducerExpiry, &l.state.Transactions, now) {
 		l.backlog.stale.Store(true)
 	}
 	segments := slices.Clone(l.segments)

@@ -10,9 +10,9 @@ import (
 )
 
 const (
-	// formatVersion covers every file in the folder. Version 2 adds truncation,
-	// and reads version 1 as it is.
-	formatVersion = 2
+	// formatVersion covers every file in the folder. Version 2 adds truncation
+	// and version 3 transactions. Each reads the earlier ones as they are.
+	formatVersion = 3
 
 	metaName  = "partition.meta"
 	metaMagic = "LOGCHUTE"

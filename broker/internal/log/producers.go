@@ -24,6 +24,13 @@ type producer struct {
 	Epoch      batch.ProducerEpoch `json:"epoch"`
 	LastAppend int64               `json:"last_append"`
 	Batches    []producedBatch     `json:"batches"` // the newest is last; never empty
+	Marked     marked              `json:"marked,omitzero"`
+}
+
+// marked describes a producer's last marker.
+type marked struct {
+	End         batch.Offset      `json:"end"`
+	Coordinator batch.LeaderEpoch `json:"coordinator"`
 }
 
 type producedBatch struct {
@@ -34,10 +41,10 @@ type producedBatch struct {
 	LogAppendTime int64          `json:"log_append_time"`
 }
 
-// check decides whether a leader may append b. For a retry it returns the original.
+// check judges b's epoch and sequence. For a retry it returns the original.
 func (ps *producers) check(b batch.Batch) (Appended, error) {
 	id, epoch, sequence := b.ProducerID(), b.ProducerEpoch(), b.BaseSequence()
-	if id < 0 {
+	if id < 0 || sequence == batch.NoSequence { // Only a broker's own batch has none.
 		return Appended{}, nil
 	}
 	p := ps.ByID[id]
@@ -49,7 +56,7 @@ func (ps *producers) check(b batch.Batch) (Appended, error) {
 	case p == nil:
 		return Appended{}, nil
 	case epoch < p.Epoch:
-		return Appended{}, fmt.Errorf("%w: %d has epoch %d, not %d", ErrProducerFenced, id, p.Epoch, epoch)
+		return Appended{}, p.fences(id, epoch)
 	case epoch == p.Epoch:
 		for _, old := range p.Batches {
 			if old.BaseSequence == sequence && old.LastSequence == b.LastSequence() {
@@ -64,33 +71,57 @@ func (ps *producers) check(b batch.Batch) (Appended, error) {
 	return Appended{}, nil
 }
 
-// observe records a batch that is in the log.
+func (p *producer) fences(id batch.ProducerID, epoch batch.ProducerEpoch) error {
+	return fmt.Errorf("%w: %d has epoch %d, not %d", ErrProducerFenced, id, p.Epoch, epoch)
+}
+
+// observe records a batch that is in the log. A control batch must be whole.
 func (ps *producers) observe(b batch.Batch, now time.Time) {
 	id := b.ProducerID()
-	if id < 0 {
+	if id < 0 || isScar(b) {
 		return
 	}
 	p := ps.ByID[id]
-	if p == nil || p.Epoch != b.ProducerEpoch() {
+	if p == nil {
 		if ps.ByID == nil {
 			ps.ByID = map[batch.ProducerID]*producer{}
 		}
-		p = &producer{Epoch: b.ProducerEpoch()}
+		p = &producer{}
 		ps.ByID[id] = p
+	}
+	if p.Epoch != b.ProducerEpoch() {
+		p.Epoch, p.Batches = b.ProducerEpoch(), p.Batches[:0]
+	}
+	p.LastAppend = now.UnixMilli()
+	if m, ok := b.Marker(); ok {
+		p.Marked = marked{b.LastOffset() + 1, m.CoordinatorEpoch}
+		if len(p.Batches) == 0 {
+			p.Batches = append(p.Batches, before(0, b.LastOffset()))
+		}
+		return
 	}
 	if len(p.Batches) == retainedBatches {
 		p.Batches = slices.Delete(p.Batches, 0, 1)
 	}
 	p.Batches = append(p.Batches, producedBatch{b.BaseSequence(), b.LastSequence(), b.BaseOffset(), b.LastOffset(), logAppendTime(b)})
-	p.LastAppend = now.UnixMilli()
+}
+
+// before stands in, at an offset, for the batch after which a sequence is due.
+func before(due batch.Sequence, at batch.Offset) producedBatch {
+	return producedBatch{batch.NoSequence, due.Add(-1), at, at, batch.NoTimestamp}
 }
 
 // truncate forgets the batches that reach end. Of those, lost has each
-// producer's first header. earlier is what the batches just below end say about
-// the same producers.
+// producer's first header, which is a marker's only if it has no other. earlier is
+// what the batches just below end say about the same producers.
 func (ps *producers) truncate(end batch.Offset, lost map[batch.ProducerID]batch.Batch, earlier producers, now time.Time) {
 	for id, p := range ps.ByID {
 		p.Batches = slices.DeleteFunc(p.Batches, func(b producedBatch) bool { return b.Last >= end })
+		if found := earlier.ByID[id]; p.Marked.End > end && found != nil {
+			p.Marked = found.Marked
+		} else if p.Marked.End > end {
+			p.Marked = marked{}
+		}
 		if len(p.Batches) == 0 {
 			delete(ps.ByID, id)
 		}
@@ -100,13 +131,18 @@ func (ps *producers) truncate(end batch.Offset, lost map[batch.ProducerID]batch.
 		if p == nil || found != nil && found.Epoch == p.Epoch && len(found.Batches) > len(p.Batches) && found.last() == p.last() {
 			p = found
 		}
+		if first.BaseSequence() == batch.NoSequence {
+			if p != nil {
+				ps.ByID[id] = p
+			}
+			continue
+		}
 		// What came before may be out of reach, but the sequence that is due is known.
 		due := first.BaseSequence()
 		follows := p != nil && (p.Epoch != first.ProducerEpoch() && due == 0 ||
 			p.Epoch == first.ProducerEpoch() && p.last().LastSequence.Add(1) == due)
 		if !follows {
-			before := producedBatch{batch.NoSequence, due.Add(-1), batch.NoOffset, batch.NoOffset, batch.NoTimestamp}
-			p = &producer{first.ProducerEpoch(), now.UnixMilli(), []producedBatch{before}}
+			p = &producer{Epoch: first.ProducerEpoch(), LastAppend: now.UnixMilli(), Batches: []producedBatch{before(due, batch.NoOffset)}}
 		}
 		ps.ByID[id] = p
 	}
@@ -128,10 +164,10 @@ func (ps *producers) needed(committed batch.Offset) map[batch.ProducerID]batch.O
 }
 
 // expire forgets the producers that have been silent for ttl, by the broker's
-// clock, and reports whether there were any.
-func (ps *producers) expire(ttl time.Duration, now time.Time) (expired bool) {
+// clock, and have no transaction open. It reports whether there were any.
+func (ps *producers) expire(ttl time.Duration, ts *transactions, now time.Time) (expired bool) {
 	for id, p := range ps.ByID {
-		if elapsed(ttl, p.LastAppend, now) {
+		if elapsed(ttl, p.LastAppend, now) && !ts.isOpen(id) {
 			delete(ps.ByID, id)
 			ps.KnownFrom, expired = max(ps.KnownFrom, id+1), true
 		}
@@ -142,7 +178,7 @@ func (ps *producers) expire(ttl time.Duration, now time.Time) (expired bool) {
 func (ps *producers) clone() producers {
 	c := producers{ByID: make(map[batch.ProducerID]*producer, len(ps.ByID)), KnownFrom: ps.KnownFrom}
 	for id, p := range ps.ByID {
-		c.ByID[id] = &producer{p.Epoch, p.LastAppend, slices.Clone(p.Batches)}
+		c.ByID[id] = &producer{p.Epoch, p.LastAppend, slices.Clone(p.Batches), p.Marked}
 	}
 	return c
 }

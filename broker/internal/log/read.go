@@ -19,6 +19,7 @@ type Span struct {
 	segment   *segment
 	pos, size int64
 	next      batch.Offset
+	aborted   ended
 }
 
 // Len returns the number of bytes.
@@ -93,6 +94,8 @@ type view struct {
 	segment       *segment
 	log           *Log
 	indexInterval int64
+	// aborted goes with the segment: compaction changes both at once.
+	aborted ended
 }
 
 // viewLocked returns the first segment that may hold an offset in [from, upTo)
@@ -114,7 +117,7 @@ func (l *Log) viewLocked(from, upTo batch.Offset, since int64) (view, error) {
 		} else if err != nil {
 			return view{}, err
 		}
-		return view{s.segmentInfo, s, l, l.config.IndexIntervalBytes}, nil
+		return view{s.segmentInfo, s, l, l.config.IndexIntervalBytes, l.state.Transactions.Aborted}, nil
 	}
 	return view{}, nil
 }
@@ -158,7 +161,7 @@ func (v view) read(from, upTo batch.Offset, maxBytes int64, atLeastOne bool) (_ 
 		sc.skip(b)
 	}
 
-	span := Span{segment: v.segment, pos: sc.pos, size: v.Size - sc.pos, next: v.End}
+	span := Span{segment: v.segment, pos: sc.pos, size: v.Size - sc.pos, next: v.End, aborted: v.aborted}
 	if span.size <= maxBytes && v.End <= upTo {
 		return span, false, nil
 	}

@@ -220,6 +220,9 @@ func (r *recovery) advanceTo(offset batch.Offset) {
 	if offset > r.state.End {
 		r.state.End, r.reached = offset, max(r.reached, min(offset, r.meta.start))
 		r.state.Producers.KnownFrom = math.MaxInt64
+		if offset <= r.meta.start {
+			clear(r.state.Transactions.Open) // Their records are gone, and their markers may be.
+		}
 		r.backlog.stale.Store(true)
 	}
 }

@@ -30,6 +30,7 @@ func (l *Log) NoteCommitted(offset batch.Offset) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.state.Committed = max(l.state.Committed, min(offset, l.state.End))
+	l.state.Transactions.Ending = l.state.Transactions.Ending.from(l.state.Committed)
 }
 
 // Committed returns a lower bound of the high watermark, between the start and
@@ -44,7 +45,8 @@ func (l *Log) Committed() batch.Offset {
 // the end. They are durable only once SyncedOffset has passed them. compacted is
 // the leader's CompactedOffset. Batches that are damaged or do not continue the
 // log give [ErrBadReplica], and none is written. After any other error, the
-// first few may have been.
+// first few may have been. If they show that compaction has removed a marker which
+// this log lacks, it is reset to its start instead.
 func (l *Log) Replicate(records []byte, compacted batch.Offset, now time.Time) error {
 	l.appendMu.Lock()
 	defer l.appendMu.Unlock()
@@ -59,6 +61,11 @@ func (l *Log) Replicate(records []byte, compacted batch.Offset, now time.Time) e
 		return fmt.Errorf("%s: %w: %w", l.dir, ErrBadReplica, err)
 	} else if len(records) == 0 {
 		return nil
+	}
+	if at.sparse > 0 && l.missesMarker(records) {
+		l.logger.Warn("copying the log afresh: the leader has compacted away the end of a transaction that is open here")
+		start := l.StartOffset()
+		return l.truncate(start, func() (truncation, error) { return emptyAt(start), nil })
 	}
 	if err := l.create(); err != nil {
 		return err

@@ -22,6 +22,7 @@ import (
 type swap struct {
 	old     []*segment
 	cleaned *segment
+	markers []batch.Offset // of those that it removes
 }
 
 // applyTo returns segments as they are after the swap, which may be nil.
@@ -57,21 +58,26 @@ func (c *compaction) rewrite(ctx context.Context, old []*segment) error {
 func (c *compaction) copySurvivors(ctx context.Context, w *swap) (changed bool, _ error) {
 	out := bufio.NewWriterSize(io.NewOffsetWriter(w.cleaned.file, 0), int(min(scanWindow, totalSize(w.old))))
 	changed = len(w.old) > 1 || w.old[0].Cut
+	write := func(b batch.Batch) {
+		if b != nil {
+			w.cleaned.extend(b, c.config.IndexIntervalBytes, c.now)
+			_, _ = out.Write(b) // Flush returns the error.
+		}
+	}
+	var scar batch.Batch // held back, since one that follows directly replaces it
 	for _, s := range w.old {
-		err := c.each(ctx, s, func(b batch.Batch) (more bool, err error) {
-			kept := b
-			if !b.Control() {
-				if kept, err = b.Filter(c.keep); err != nil {
-					return false, err
-				}
-			}
-			if kept == nil && c.keepHeader(b) {
-				kept = b.Emptied()
-			}
+		err := c.each(ctx, s, func(b batch.Batch) (more bool, _ error) {
+			kept, err := c.survivor(b)
 			changed = changed || kept == nil || kept.Count() < b.Count()
-			if kept != nil {
-				w.cleaned.extend(kept, c.config.IndexIntervalBytes, c.now)
-				_, err = out.Write(kept)
+			switch {
+			case kept == nil:
+			case isScar(kept):
+				changed = changed || scar != nil
+				scar, w.markers = slices.Clone(kept), append(w.markers, kept.BaseOffset())
+			default:
+				write(scar)
+				write(kept)
+				scar = nil
 			}
 			return err == nil, err
 		})
@@ -79,6 +85,7 @@ func (c *compaction) copySurvivors(ctx context.Context, w *swap) (changed bool, 
 			return false, err
 		}
 	}
+	write(scar)
 	first, last := w.old[0], w.old[len(w.old)-1]
 	w.cleaned.End, w.cleaned.FirstAppend, w.cleaned.LastAppend = last.End, first.FirstAppend, last.LastAppend
 	return changed, out.Flush()
@@ -105,6 +112,8 @@ func (l *Log) commit(w *swap) error {
 		return l.failLocked(err)
 	}
 	l.segments = w.applyTo(l.segments)
+	// A reader that is told of an abort skips the producer's records until the marker.
+	l.state.Transactions.Aborted = l.state.Transactions.Aborted.without(w.markers)
 	l.mu.Unlock()
 	// The next checkpoint may list a later generation, so this name must be settled.
 	if err := l.fs.SyncDir(l.dir); err != nil {

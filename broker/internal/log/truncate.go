@@ -158,7 +158,7 @@ func (l *Log) planTruncation(to batch.Offset, now time.Time) (t truncation, err 
 	l.mu.Unlock()
 	views := make([]view, len(all))
 	for i, s := range all {
-		views[i] = view{s.segmentInfo, s, l, interval}
+		views[i] = view{s.segmentInfo, s, l, interval, nil}
 	}
 
 	t.End = t.Start
@@ -175,6 +175,9 @@ func (l *Log) planTruncation(to batch.Offset, now time.Time) (t truncation, err 
 			t.End, t.segments = last.End, all[:i+1]
 			break
 		}
+	}
+	if err := t.rebuildTransactions(views); err != nil {
+		return t, err
 	}
 	t.Committed = min(t.Committed, t.End)
 	t.Epochs = t.Epochs[:t.Epochs.at(t.End-1)+1]
@@ -207,6 +210,32 @@ func (v view) cut(to batch.Offset) (*segment, error) {
 	return s, err
 }
 
+// rebuildTransactions takes the transactions back to t.End. Only an unclean election
+// takes committed markers, and what they ended is then found by reading the log.
+func (t *truncation) rebuildTransactions(views []view) error {
+	if t.End >= t.Committed {
+		t.Transactions.truncate(t.End)
+		return nil
+	}
+	t.Transactions = transactions{}
+	for _, v := range views[:len(t.segments)] {
+		if err := v.segment.acquire(); err != nil {
+			return err
+		}
+		err := v.headers(0, func(b batch.Batch) bool {
+			if b.Transactional() && b.LastOffset() < t.End {
+				t.Transactions.observe(b)
+			}
+			return true
+		})
+		if v.close(); err != nil {
+			return err
+		}
+	}
+	t.Transactions.Ending = nil
+	return nil
+}
+
 // rebuildProducers takes the producer state back to t.End, from the segments as
 // they were. It reads the headers of all that goes, and of up to lookBack before.
 func (t *truncation) rebuildProducers(views []view, now time.Time) error {
@@ -222,7 +251,7 @@ func (t *truncation) rebuildProducers(views []view, now time.Time) error {
 	visit := func(b batch.Batch) bool {
 		if id := b.ProducerID(); b.LastOffset() < t.End {
 			earlier.observe(b, now)
-		} else if id >= 0 && lost[id] == nil {
+		} else if id >= 0 && (lost[id] == nil || lost[id].Control()) {
 			lost[id] = slices.Clone(b)
 		}
 		return true
@@ -245,11 +274,15 @@ func (t *truncation) rebuildProducers(views []view, now time.Time) error {
 }
 
 // headers calls visit for each batch's header from pos on, until it returns false.
+// A control batch comes whole.
 func (v view) headers(pos int64, visit func(batch.Batch) bool) error {
 	sc := v.segment.scan(pos, v.Size, seekWindow)
 	defer sc.close()
 	for sc.more() {
 		b, err := sc.header()
+		if err == nil && b.Control() {
+			b, err = sc.batch()
+		}
 		if err != nil || !visit(b) {
 			return err
 		}

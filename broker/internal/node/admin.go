@@ -81,17 +81,22 @@ func (n *Node) AwaitTopic(ctx context.Context, name string, from int) error {
 	return nil
 }
 
-// EnsureOffsetsTopic returns [controller.OffsetsTopic], which it creates if need be.
-func (n *Node) EnsureOffsetsTopic(ctx context.Context) (*meta.Topic, error) {
-	if t := n.Metadata().Topic(controller.OffsetsTopic); t != nil {
+// EnsureInternalTopic returns [controller.OffsetsTopic] or [controller.TransactionsTopic],
+// which it creates if need be.
+func (n *Node) EnsureInternalTopic(ctx context.Context, name string) (*meta.Topic, error) {
+	if t := n.Metadata().Topic(name); t != nil {
 		if slices.ContainsFunc(t.Partitions, func(p meta.Partition) bool { return len(p.Created) == 0 && len(p.ISR) > 0 }) {
 			_ = n.AwaitTopic(ctx, t.Name, 0) // Only a request for a partition that is offline fails.
 		}
 		return t, nil
 	}
+	partitions := n.cfg.Settings.Groups.OffsetsTopicPartitions
+	if name == controller.TransactionsTopic {
+		partitions = n.cfg.Settings.Transactions.TopicPartitions
+	}
 	t, err := n.CreateTopic(ctx, controller.NewTopic{
-		Name:       controller.OffsetsTopic,
-		Partitions: int32(n.cfg.Settings.Groups.OffsetsTopicPartitions),
+		Name:       name,
+		Partitions: int32(partitions),
 		Replicas:   controller.Default,
 		Internal:   true,
 		Configs: map[string]string{
@@ -103,7 +108,7 @@ func (n *Node) EnsureOffsetsTopic(ctx context.Context) (*meta.Topic, error) {
 		},
 	}, false)
 	if errors.Is(err, kerr.TopicAlreadyExists) {
-		return controller.Topic(n.Metadata(), controller.OffsetsTopic)
+		return controller.Topic(n.Metadata(), name)
 	}
 	return t, err
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
@@ -39,6 +40,10 @@ type Receipt struct {
 // receipt. believed is the only leader epoch in which to write, or
 // [batch.NoLeaderEpoch]. Append changes the header in records, and does not keep the slice.
 func (p *Partition) Append(believed batch.LeaderEpoch, records []byte, acks Acks) (Receipt, error) {
+	return p.append(believed, records, acks, nil)
+}
+
+func (p *Partition) append(believed batch.LeaderEpoch, records []byte, acks Acks, v *log.Verification) (Receipt, error) {
 	p.mu.Lock()
 	_, err := p.writable(believed, acks)
 	config := p.config
@@ -50,7 +55,13 @@ func (p *Partition) Append(believed batch.LeaderEpoch, records []byte, acks Acks
 	if err != nil {
 		return Receipt{}, p.refusal(err)
 	}
+	return p.write(believed, acks, func(epoch batch.LeaderEpoch, now time.Time) (log.Appended, error) {
+		return p.log.AppendVerified(b, epoch, v, now)
+	})
+}
 
+// write has add append to the log, if and while this replica leads.
+func (p *Partition) write(believed batch.LeaderEpoch, acks Acks, add func(batch.LeaderEpoch, time.Time) (log.Appended, error)) (Receipt, error) {
 	p.writeMu.Lock()
 	defer p.writeMu.Unlock()
 	p.mu.Lock()
@@ -60,7 +71,7 @@ func (p *Partition) Append(believed batch.LeaderEpoch, records []byte, acks Acks
 	if err != nil {
 		return Receipt{}, err
 	}
-	appended, err := p.log.Append(b, epoch, p.set.cfg.Host.Now())
+	appended, err := add(epoch, p.set.cfg.Host.Now())
 	if err != nil {
 		return Receipt{}, p.storageError(err)
 	}

@@ -52,6 +52,10 @@ func (p *Partition) storageError(err error) error {
 		code = kerr.UnknownProducerID
 	case errors.Is(err, log.ErrProducerFenced):
 		code = kerr.InvalidProducerEpoch
+	case errors.Is(err, log.ErrNotInTransaction):
+		code = kerr.InvalidTxnState
+	case errors.Is(err, log.ErrCoordinatorFenced):
+		code = kerr.TransactionCoordinatorFenced
 	default:
 		p.complain(err)
 	}

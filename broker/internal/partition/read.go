@@ -10,6 +10,23 @@ import (
 // scanBytes is how much [Partition.Scan] reads at a time.
 const scanBytes = 1 << 20
 
+// Isolation says how far a reader may read. The values are the protocol's.
+type Isolation int8
+
+const (
+	// ReadUncommitted reads up to the high watermark.
+	ReadUncommitted Isolation = iota
+	// ReadCommitted reads up to the last stable offset.
+	ReadCommitted
+)
+
+func (i Isolation) limit(highWatermark, stable batch.Offset) batch.Offset {
+	if i == ReadUncommitted {
+		return highWatermark
+	}
+	return stable
+}
+
 // Fetch asks for committed batches, from the one that holds Offset.
 type Fetch struct {
 	// LeaderEpoch is what the client believes current, or [batch.NoLeaderEpoch].
@@ -18,14 +35,17 @@ type Fetch struct {
 	MaxBytes    int
 	// AtLeastOne returns the first batch even if it is larger than MaxBytes.
 	AtLeastOne bool
+	Isolation  Isolation
 }
 
 // Fetched is the answer to a [Fetch]. The offsets are [batch.NoOffset] if unknown.
 type Fetched struct {
 	// Records must be closed.
-	Records              log.Span
-	Start, HighWatermark batch.Offset
-	// More is set if committed records follow those returned.
+	Records                      log.Span
+	Start, Stable, HighWatermark batch.Offset
+	// Aborted are the transactions among Records that ReadCommitted has to skip.
+	Aborted []log.Transaction
+	// More is set if readable records follow those returned.
 	More bool
 }
 
@@ -49,13 +69,15 @@ func (p *Partition) StartOffset() batch.Offset { return p.log.StartOffset() }
 func (p *Partition) Fetch(f Fetch) (Fetched, error) {
 	epoch, highWatermark, _, err := p.readable(f.LeaderEpoch)
 	if err != nil {
-		return Fetched{Start: batch.NoOffset, HighWatermark: batch.NoOffset}, err
+		return Fetched{Start: batch.NoOffset, Stable: batch.NoOffset, HighWatermark: batch.NoOffset}, err
 	}
-	got := Fetched{Start: p.log.StartOffset(), HighWatermark: highWatermark}
-	if f.Offset == highWatermark {
+	got := Fetched{HighWatermark: highWatermark}
+	got.Start, got.Stable = p.log.Readable(highWatermark)
+	limit := f.Isolation.limit(highWatermark, got.Stable)
+	if f.Offset == limit {
 		return got, nil
 	}
-	records, err := p.log.Read(f.Offset, highWatermark, f.MaxBytes, f.AtLeastOne)
+	records, err := p.log.Read(f.Offset, limit, f.MaxBytes, f.AtLeastOne)
 	if err != nil {
 		// A log that has been truncated since has no say on which offsets exist.
 		if _, _, _, deposed := p.readable(epoch); deposed != nil {
@@ -63,7 +85,10 @@ func (p *Partition) Fetch(f Fetch) (Fetched, error) {
 		}
 		return got, p.storageError(err)
 	}
-	got.Records, got.More = records, records.Next() < highWatermark
+	got.Records, got.More = records, records.Next() < limit
+	if f.Isolation != ReadUncommitted {
+		got.Aborted = records.Aborted(f.Offset)
+	}
 	return got, nil
 }
 
@@ -121,21 +146,27 @@ const (
 // Locate finds the first committed record at or after a timestamp.
 // Each field of the result is -1 where it has no value.
 func (p *Partition) Locate(believed batch.LeaderEpoch, timestamp int64) (log.TimedOffset, error) {
+	return p.LocateUnder(ReadUncommitted, believed, timestamp)
+}
+
+// LocateUnder is [Partition.Locate] among the records that an isolation may read.
+func (p *Partition) LocateUnder(isolation Isolation, believed batch.LeaderEpoch, timestamp int64) (log.TimedOffset, error) {
 	epoch, highWatermark, unsettled, err := p.readable(believed)
 	if err != nil {
 		return log.TimedOffset{}, err
 	}
+	start, stable := p.log.Readable(highWatermark)
+	limit := isolation.limit(highWatermark, stable)
 	found := log.TimedOffset{Timestamp: batch.NoTimestamp}
 	switch timestamp {
 	case Latest:
-		found.Offset, found.LeaderEpoch = highWatermark, epoch
+		found.Offset, found.LeaderEpoch = limit, epoch
 	case Earliest:
-		found.Offset = p.log.StartOffset()
-		found.LeaderEpoch = p.log.EpochAt(found.Offset)
+		found.Offset, found.LeaderEpoch = start, p.log.EpochAt(start)
 	case MaxTimestamp:
-		found, err = p.log.MaxTimestamp(highWatermark)
+		found, err = p.log.MaxTimestamp(limit)
 	default:
-		found, err = p.log.OffsetForTime(timestamp, highWatermark)
+		found, err = p.log.OffsetForTime(timestamp, limit)
 	}
 	if err != nil {
 		return log.TimedOffset{}, p.storageError(err)

@@ -28,6 +28,7 @@ type Broker struct {
 	RetentionCheckInterval time.Duration
 	ProducerExpiry         time.Duration
 	Groups                 Groups
+	Transactions           Transactions
 	Replication            Replication
 
 	replicas int              // see [Broker.Replicas]
@@ -53,6 +54,13 @@ type Groups struct {
 	OffsetsRetention       time.Duration
 	OffsetsTopicPartitions int
 	MaxOffsetMetadataBytes int
+}
+
+// Transactions is the settings of the transaction coordinator.
+type Transactions struct {
+	MaxTimeout      time.Duration
+	IDExpiry        time.Duration
+	TopicPartitions int
 }
 
 // Topic is a topic's configs, with the broker's defaults for those it lacks.

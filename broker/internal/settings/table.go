@@ -84,7 +84,7 @@ func topicRows(t *Topic) []row {
 }
 
 func brokerRows(b *Broker) []row {
-	g, r := &b.Groups, &b.Replication
+	g, r, t := &b.Groups, &b.Replication, &b.Transactions
 	return []row{{
 		broker: "num.partitions", fallback: "1", field: number(&b.NumPartitions, 1, MaxPartitions),
 		doc: "The partitions of a topic that does not say.",
@@ -136,5 +136,14 @@ func brokerRows(b *Broker) []row {
 	}, {
 		broker: "offset.metadata.max.bytes", fallback: "4096", field: number(&g.MaxOffsetMetadataBytes, 0, math.MaxInt16),
 		doc: "The most metadata stored with a committed offset.",
+	}, {
+		broker: "transaction.max.timeout.ms", fallback: "900000", field: duration(&t.MaxTimeout, time.Millisecond, 1),
+		doc: "The longest transaction timeout that a producer may ask for.",
+	}, {
+		broker: "transactional.id.expiration.ms", fallback: "604800000", field: duration(&t.IDExpiry, time.Millisecond, 1),
+		doc: "How long an idle transactional id is remembered.",
+	}, {
+		broker: "transaction.state.log.num.partitions", fallback: "4", field: number(&t.TopicPartitions, 1, MaxPartitions),
+		doc: "The partitions that __transaction_state is created with.",
 	}}
 }
