@@ -9,6 +9,10 @@ import (
 	"time"
 )
 
+// copyTime is how long a new file that starts like another is held back, to see
+// whether the other is truncated.
+const copyTime = 2 * time.Second
+
 // kin is the streams of one family.
 type kin struct {
 	streams []*stream

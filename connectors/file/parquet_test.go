@@ -68,7 +68,7 @@ func TestParquetWaitsForItsFooterAndResumesInARowGroup(t *testing.T) {
 	for n := range format.MaxBatchRecords + 5000 {
 		rows, want = append(rows, row{n}), append(want, fmt.Sprintf(`{"N":%d}`, n))
 	}
-	content := parquetOf(t, rows, parquet.MaxRowsPerRowGroup(3001))
+	content := parquetOf(t, rows, parquet.MaxRowsPerRowGroup(3001), parquet.PageBufferSize(1000))
 	f := follow(t, "a.parquet", content[:len(content)-1])
 	f.expect()
 	f.ahead = quietTime

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"errors"
 	"log/slog"
 	"maps"
 	"os"
@@ -13,16 +12,8 @@ import (
 	"time"
 )
 
-const (
-	// searchTime is how long a stream is looked for among all the files of its
-	// folder. One survey can miss a file that is being renamed.
-	searchTime = 5 * time.Second
-	// copyTime is how long a new file that starts like another is held back, to
-	// see whether the other is truncated.
-	copyTime = 2 * time.Second
-	// startBytes is how much of a stream's start is kept in memory.
-	startBytes = 256
-)
+// startBytes is how much of a stream's start is kept in memory.
+const startBytes = 256
 
 // survey is one look at the files. It gives each stream the file that holds it, and
 // makes a stream of each other file that has something new.
@@ -42,6 +33,7 @@ type survey struct {
 	byFamily map[string][]*entry
 	byInode  map[uint64][]*entry
 	folders  map[string][]string
+	strays   map[string][]*entry
 	// origins has the names that rotations may be of, and schemes the origin of
 	// each likeness that a stream has been found under.
 	origins map[string]bool
@@ -59,7 +51,7 @@ func (c *catalog) survey(ctx context.Context) error {
 	v := &survey{
 		catalog: c, ctx: ctx, began: c.now(), first: c.entries == nil, newest: map[string]*stream{},
 		files: map[string]*entry{}, seen: map[identity]bool{}, byFamily: map[string][]*entry{}, byInode: map[uint64][]*entry{},
-		folders: map[string][]string{}, origins: map[string]bool{}, schemes: map[string]string{},
+		folders: map[string][]string{}, strays: map[string][]*entry{}, origins: map[string]bool{}, schemes: map[string]string{},
 	}
 	// Where two streams could have one file, the later and longer has it.
 	v.all = slices.SortedFunc(maps.Values(c.streams), func(a, b *stream) int {
@@ -184,7 +176,7 @@ func (v *survey) addRotations() {
 
 func (v *survey) assign(s *stream, e *entry) {
 	if s.File != e.name {
-		s.notify(slog.LevelInfo, "following a file to its new name", "file", s.File, "now", e.name)
+		s.notify(slog.LevelDebug, "following a file to its new name", "file", s.File, "now", e.name)
 	}
 	s.holder, s.File, s.Inode, e.taken, e.ignored = e, e.name, e.inode, true, false
 	if e.probed {
@@ -200,92 +192,4 @@ func (v *survey) assign(s *stream, e *entry) {
 		}
 	}
 	v.noteScheme(s)
-}
-
-// mayHold keeps an old stream from claiming a new file that starts as it did.
-func (v *survey) mayHold(e *entry, s *stream) bool {
-	return e != nil && !e.taken && (e.name != s.Origin || v.newest[s.Origin] == s)
-}
-
-// keep leaves each stream with the file of the name that it had, if that holds it.
-func (v *survey) keep() {
-	// A stream whose file is unchanged goes before any that might also fit it.
-	before := map[*stream]*entry{}
-	for _, s := range v.all {
-		before[s], s.holder = s.holder, nil
-		if old, e := before[s], v.files[s.File]; old != nil && e != nil && old.err == nil && old.status == e.status && !e.taken {
-			v.assign(s, e)
-		}
-	}
-	for _, s := range v.all {
-		if s.holder != nil {
-			continue
-		}
-		if before[s] != nil {
-			s.soughtUntil = v.began.Add(searchTime)
-		}
-		e := v.files[s.File]
-		if s.Offset == 0 || !v.mayHold(e, s) {
-			continue
-		}
-		// The inode settles it if a rotated file's successor starts just as it did.
-		for _, moved := range v.byInode[s.Inode] {
-			if moved != e && moved.isRotated() && moved.family == e.family && !moved.taken && v.holds(moved, s) {
-				e = moved
-			}
-		}
-		// The reader of a file that cannot be read reports why.
-		if v.holds(e, s) || e.err != nil && !errors.Is(e.err, errChanged) && e.inode == cmp.Or(s.Inode, e.inode) {
-			v.assign(s, e)
-		}
-	}
-}
-
-// seek finds the files that streams have moved to.
-func (v *survey) seek() {
-	for _, s := range v.all {
-		if s.holder != nil || s.Offset == 0 {
-			continue
-		}
-		hard := v.first || v.began.Before(s.soughtUntil)
-		var best *entry
-		for _, e := range v.candidates(s, hard) {
-			// A file that is being compressed has more than its compressed copy.
-			better := best == nil || best.stamp != "" && unzipped(e.name) == e.name
-			if better && v.mayHold(e, s) && (hard || !e.ignored) && v.holds(e, s) {
-				best = e
-			}
-		}
-		if best != nil {
-			v.assign(s, best)
-		}
-	}
-}
-
-// candidates returns the files that there is reason to take for a stream's, if
-// they hold it. Any other that does is a file of its own, with the same records.
-func (v *survey) candidates(s *stream, hard bool) (found []*entry) {
-	// Inodes are soon reused, but a renamed file also keeps its time, or has grown.
-	for _, e := range v.byInode[s.Inode] {
-		if e.modified == s.Modified || e.size > s.Offset {
-			found = append(found, e)
-		}
-	}
-	for _, e := range slices.Concat(v.byFamily[v.familyOf(s.Origin)], v.byFamily[v.familyOf(s.File)]) {
-		if (e.listed || s.followed) && (e.name != e.family || e.name == s.Origin || e.name == unzipped(s.File)) {
-			found = append(found, e)
-		}
-	}
-	// With something else under its name it was rotated, to any name at all.
-	superseded := s.File == s.Origin && v.newest[s.Origin] != s && s.soughtUntil.IsZero()
-	if !hard || !s.followed || superseded || v.files[s.File] == nil && v.files[s.Origin] == nil {
-		return found
-	}
-	for _, name := range v.folder(path.Dir(s.File)) {
-		// Some compressors keep a file's time only to the second.
-		if e := v.include(name); e != nil && e.modified >= s.Modified-int64(time.Second) {
-			found = append(found, e)
-		}
-	}
-	return found
 }

@@ -25,6 +25,7 @@ var ErrUnfinished = errors.New("it has no Parquet footer, so it is unfinished or
 
 // Reader reads one file.
 type Reader struct {
+	file  *parquet.File
 	root  *node
 	total int64
 	// groups are the row groups not yet begun, and skip the rows to pass over.
@@ -51,7 +52,7 @@ func Open(file io.ReaderAt, size, row int64, zone *time.Location) (_ *Reader, er
 	if err != nil {
 		return nil, err
 	}
-	r := &Reader{groups: f.RowGroups(), skip: row, buffer: make([]parquet.Row, rowsAtOnce)}
+	r := &Reader{file: f, groups: f.RowGroups(), skip: row, buffer: make([]parquet.Row, rowsAtOnce)}
 	for _, group := range r.groups {
 		r.total += group.NumRows()
 	}
@@ -99,6 +100,10 @@ func (r *Reader) load() error {
 		if r.groups = r.groups[1:]; r.skip >= group.NumRows() {
 			r.skip -= max(group.NumRows(), 0)
 			continue
+		}
+		all := r.file.Metadata().RowGroups
+		if err := checkPages(r.file, &all[len(all)-len(r.groups)-1]); err != nil {
+			return err
 		}
 		r.rows, r.left = group.Rows(), group.NumRows()
 	}
