@@ -25,12 +25,17 @@ def run(command: Sequence[str | Path]) -> tuple[Cost, str]:
     """Runs a command to its end, and returns its cost and standard output."""
     began = time.monotonic()
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
-        assert process.stdout is not None
-        output = process.stdout.read()
-        _, status, usage = os.wait4(process.pid, 0)
-        process.returncode = os.waitstatus_to_exitcode(status)
+        return finish(process, began)
+
+
+def finish(process: subprocess.Popen[str], began: float) -> tuple[Cost, str]:
+    """Waits for a process that nothing has waited for, and returns its cost and standard output."""
+    assert process.stdout is not None
+    output = process.stdout.read()
+    _, status, usage = os.wait4(process.pid, 0)
+    process.returncode = os.waitstatus_to_exitcode(status)
     if process.returncode != 0:
-        raise subprocess.CalledProcessError(process.returncode, command, output)
+        raise subprocess.CalledProcessError(process.returncode, process.args, output)
     peak_bytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
     return Cost(usage.ru_utime + usage.ru_stime, time.monotonic() - began, peak_bytes / MIB), output
 
