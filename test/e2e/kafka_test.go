@@ -31,6 +31,9 @@ func TestKafkaSettingsThatItSpellsDifferentlyAreLeftAlone(t *testing.T) {
 func TestKafkaServesEveryScenario(t *testing.T) {
 	t.Parallel()
 	for name, scenario := range map[string]func(*testing.T, destination){
+		"a lone record":          landALoneRecord,
+		"two hours":              alternateBetweenHours,
+		"a recreated topic":      recreateTheTopic,
 		"kills":                  func(t *testing.T, d destination) { killAtRandomMoments(t, d, 2) },
 		"signals":                signalAtRandomMoments,
 		"a frozen worker":        freezeAndWake,

@@ -19,7 +19,12 @@ import (
 
 func TestALoneRecordLandsByTheFlushInterval(t *testing.T) {
 	t.Parallel()
-	p := newProject(t, topicAndSource+sink(1, "2s"))
+	landALoneRecord(t, localFolder(t))
+}
+
+// landALoneRecord writes one record, and then nothing.
+func landALoneRecord(t *testing.T, d destination) {
+	p := newProjectAt(t, d, d.topicAndSource()+d.sink(1, "2s"))
 	p.run()
 	p.appendRecords(0, 1, event)
 	eventually(t, "the record is readable", func() bool { return len(p.column("n")) == 1 })
@@ -27,7 +32,12 @@ func TestALoneRecordLandsByTheFlushInterval(t *testing.T) {
 
 func TestRecordsThatAlternateBetweenTwoHoursMakeTwoFiles(t *testing.T) {
 	t.Parallel()
-	p := newProject(t, topicAndSource+sink(1, "1h"))
+	alternateBetweenHours(t, localFolder(t))
+}
+
+// alternateBetweenHours lands records whose times take turns.
+func alternateBetweenHours(t *testing.T, d destination) {
+	p := newProjectAt(t, d, d.topicAndSource()+d.sink(1, "1h"))
 	p.appendRecords(0, 1000, func(i int) string { return fmt.Sprintf(`{"n":%d,"user":%d,"ts":"2026-01-01T0%d:00:00Z"}`, i, i, i%2) })
 	p.once()
 	p.wantSequence("the records", p.column("n"), 1000)
@@ -38,10 +48,15 @@ func TestRecordsThatAlternateBetweenTwoHoursMakeTwoFiles(t *testing.T) {
 
 func TestARecreatedTopicStopsTheSinkAndLandsOnceItMayGoOn(t *testing.T) {
 	t.Parallel()
-	p := newProject(t, topicAndSource+sink(1, "1h"))
+	recreateTheTopic(t, localFolder(t))
+}
+
+// recreateTheTopic deletes the topic between two runs.
+func recreateTheTopic(t *testing.T, d destination) {
+	p := newProjectAt(t, d, d.topicAndSource()+d.sink(1, "1h"))
 	p.appendRecords(0, 100, event)
 	p.once()
-	if code := p.start("topic", "delete", "t").exitCode(); code != 0 {
+	if code := p.start("topic", "delete", d.topic()).exitCode(); code != 0 {
 		t.Fatalf("topic delete: exit code %d", code)
 	}
 	p.appendRecords(100, 250, event)
@@ -51,7 +66,7 @@ func TestARecreatedTopicStopsTheSinkAndLandsOnceItMayGoOn(t *testing.T) {
 	}
 	p.wantSequence("the records", p.column("n"), 100)
 
-	p.setPipeline(topicAndSource + sink(1, "1h") + "    on_gap: skip\n")
+	p.setPipeline(d.topicAndSource() + d.sink(1, "1h") + "    on_gap: skip\n")
 	p.once()
 	p.once()
 	p.wantSequence("the records", p.column("n"), 250)
