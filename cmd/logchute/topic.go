@@ -94,13 +94,18 @@ func (a *app) topicDescribe() *cobra.Command {
 	return out.register(a.withLog(&cobra.Command{Use: "describe NAME", Short: "Show a topic's partitions, offsets and settings"},
 		func(ctx context.Context, cmd *cobra.Command, client *logclient.Client, args []string) error {
 			name := args[0]
-			snapshot, err := client.Snapshot(ctx, name)
-			if err != nil {
-				return err
-			}
 			details, err := client.Admin.ListTopicsWithInternal(ctx, name)
 			if err != nil {
 				return fmt.Errorf("describe topic %s: %w", name, err)
+			}
+			// A snapshot waits for every leader, and this is how one learns which is missing.
+			var snapshot logclient.Snapshot
+			if !slices.ContainsFunc(details[name].Partitions.Sorted(), func(p kadm.PartitionDetail) bool { return len(p.ISR) == 0 }) {
+				if snapshot, err = client.Snapshot(ctx, name); err != nil {
+					return err
+				}
+			} else {
+				fmt.Fprintln(cmd.ErrOrStderr(), "A partition has no replica in sync, so offsets are shown as -1.")
 			}
 			configs, err := client.TopicConfig(ctx, name)
 			if err != nil {
@@ -110,7 +115,10 @@ func (a *app) topicDescribe() *cobra.Command {
 			topic := describedTopic{Name: name, ID: logclient.TopicID(details[name].ID), Config: map[string]string{}}
 			partitions := [][]any{{"PARTITION", "LEADER", "REPLICAS", "ISR", "START", "END"}}
 			for _, p := range details[name].Partitions.Sorted() {
-				bounds := snapshot.Partitions[sdk.Partition{Topic: name, Index: p.Partition}]
+				bounds, known := snapshot.Partitions[sdk.Partition{Topic: name, Index: p.Partition}]
+				if !known {
+					bounds.Start, bounds.End = -1, -1
+				}
 				topic.Partitions = append(topic.Partitions, describedPartition{p.Partition, p.Leader, p.Replicas, p.ISR, bounds.Start, bounds.End})
 				partitions = append(partitions, []any{p.Partition, p.Leader, p.Replicas, p.ISR, bounds.Start, bounds.End})
 			}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -106,4 +107,28 @@ func TestTheClusterExampleDoesWhatItsReadmeSays(t *testing.T) {
 	eventually(t, "every record has landed", func() bool { return len(p.column("n")) >= 600 })
 	p.wantSequence("the records", p.column("n"), 600)
 	p.succeed("verify", "cluster/pipeline.yaml", "--brokers", seeds)
+}
+
+func TestAPartitionWhoseOnlyCopyIsGoneWaitsUntilItsRecordsAreGivenUp(t *testing.T) {
+	t.Parallel()
+	c := newCluster(newProject(t, ""), "broker")
+	via := "--brokers=" + c.address(1)
+	c.succeed("topic", "create", "t", "--partitions", "3", "--replicas", "1", via)
+	produce(t, dial(t, c.address(1)), "t", 0, 60)
+	c.nodes[3].kill()
+	check(t, os.RemoveAll(c.path("node-3")))
+	c.boot(3).wantFailure("the only complete copy of t/")
+	c.says("-1", "topic", "describe", "t", via)
+	c.start("cluster", "remove", "3", via).wantFailure("has no leader to copy it from")
+
+	c.says("Removed broker 3", "cluster", "remove", "3", "--force", via)
+	c.says("-1", "topic", "describe", "t", via)
+	c.succeed("topic", "alter", "t", "--config", "unclean.leader.election.enable=true", via)
+	eventually(t, "a node logs the loss", func() bool {
+		return strings.Contains(c.nodes[1].stderr.String()+c.nodes[2].stderr.String(), "unclean election: committed records")
+	})
+	eventually(t, "one partition is empty and two are whole", func() bool {
+		ends := slices.Sorted(slices.Values(c.ends(via)))
+		return ends[0] == 0 && ends[1] > 0
+	})
 }
