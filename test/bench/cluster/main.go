@@ -108,8 +108,8 @@ func saturation(c *cluster, d time.Duration) {
 }
 
 func idle(c *cluster, partitions int) {
-	const settling, span = 10 * time.Second, 30 * time.Second
-	measure := func(what string) {
+	const span = 20 * time.Second
+	measure := func(what string, settling time.Duration) {
 		time.Sleep(settling)
 		var before [3]time.Duration
 		for i, node := range c.nodes {
@@ -131,10 +131,11 @@ func idle(c *cluster, partitions int) {
 		c.start(1)
 		c.awaitWhole()
 	}
-	measure("13 partitions")
+	measure("13 partitions", 5*time.Second)
 	began := time.Now()
 	c.create("idle", int32(partitions))
 	fmt.Printf("Creating %d partitions: %.1f s\n", partitions, time.Since(began).Seconds())
 	c.touch("idle", int32(partitions))
-	measure(fmt.Sprint(partitions, " more, each with a record"))
+	// A log is idle once it has its checkpoint, half a minute after its last write.
+	measure(fmt.Sprint(partitions, " more, each with a record"), 70*time.Second)
 }
