@@ -78,7 +78,8 @@ func (f *lineFormat) newWriter(file io.Writer, renames func(name []byte) bool) (
 
 // add takes a record that is valid JSON.
 func (w *lineWriter) add(value []byte, origin column.Origin) error {
-	line, rescued := append(w.line[:0], '{'), w.rescued[:0]
+	line, rescued := w.line[:0], w.rescued[:0]
+	line = append(line, '{')
 	if value = bytes.TrimSpace(value); value[0] == '{' {
 		line = w.appendMembers(line, value)
 	} else { // Readers take each line for a row.
