@@ -3,9 +3,11 @@
 package e2e
 
 import (
+	"context"
 	"fmt"
 	"path/filepath"
 	"regexp"
+	"sync"
 	"testing"
 	"time"
 
@@ -21,7 +23,7 @@ func TestHDFSLandingOutlastsKerberosTickets(t *testing.T) {
 	check(t, kdc.AddUser(t.Context(), "lander", life))
 
 	cache := filepath.Join(t.TempDir(), "tickets")
-	check(t, kdc.Login(t.Context(), "lander", cache))
+	keepFresh(t, kdc, "lander", cache, life/4)
 	byKeytab, keytabProxy := throughProxy(t, privateHDFS(cluster))
 	byKeytab.options = []string{fmt.Sprintf("kerberos: {keytab: %q, config: %q}", kdc.Keytab("lander"), kdc.Config())}
 	byCache, cacheProxy := throughProxy(t, privateHDFS(cluster))
@@ -33,7 +35,6 @@ func TestHDFSLandingOutlastsKerberosTickets(t *testing.T) {
 	for lifetime := range lifetimes {
 		for range stepsInEach {
 			<-step
-			check(t, kdc.Login(t.Context(), "lander", cache))
 			for _, f := range feeds {
 				f.commitMore()
 			}
@@ -56,7 +57,25 @@ func TestHDFSLandingOutlastsKerberosTickets(t *testing.T) {
 		}
 	}
 	for _, f := range feeds {
-		check(t, kdc.Login(t.Context(), "lander", cache))
 		f.finish()
 	}
+}
+
+// keepFresh does what k5start would, until the test ends.
+func keepFresh(t *testing.T, kdc *hdfscluster.KDC, user, cache string, every time.Duration) {
+	check(t, kdc.Login(t.Context(), user, cache))
+	var refresher sync.WaitGroup
+	t.Cleanup(refresher.Wait)
+	refresher.Go(func() {
+		for tick := time.Tick(every); ; {
+			select {
+			case <-t.Context().Done():
+				return
+			case <-tick:
+			}
+			if err := kdc.Login(context.WithoutCancel(t.Context()), user, cache); err != nil {
+				t.Error(err)
+			}
+		}
+	})
 }

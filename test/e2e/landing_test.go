@@ -99,6 +99,7 @@ func (p *project) onceWithin(budget int, flags ...string) connect.SinkStatus {
 		peak = max(peak, peakMemory(run))
 		return !run.running()
 	})
+	p.t.Logf("peak memory: %d MiB", peak>>20)
 	if peak == 0 || peak > budget {
 		p.t.Errorf("peak memory was %d MiB; want at most %d", peak>>20, budget>>20)
 	}
