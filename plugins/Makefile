@@ -25,7 +25,7 @@ lint: $(TOOLS)/venv/installed
 
 # Tests the Python SDK, the scaffolds and the examples, as `make test-integration` does too.
 test:
-	cd $(ROOT) && go test -tags integration -count 1 -timeout 20m -run Plugin ./test/e2e
+	cd $(ROOT) && go test -tags integration -count 1 -timeout 20m -run '^TestPlugin' ./test/e2e
 
 $(TOOLS)/venv/installed: requirements.txt
 	python3 -m venv $(@D)
