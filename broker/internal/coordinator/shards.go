@@ -112,7 +112,8 @@ func (s *shards[C]) reconcile() map[int32]term[C] {
 	}
 	terms := map[int32]term[C]{}
 	for i, p := range topic.Partitions {
-		index, leads := int32(i), p.Leader == s.node.ID()
+		// A new partition opens only once the metadata has its folder.
+		index, leads := int32(i), p.Leader == s.node.ID() && p.Created.Has(s.node.ID())
 		t, running := s.terms[index]
 		if running && leads && t.epoch == p.LeaderEpoch {
 			terms[index] = t
