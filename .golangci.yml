@@ -55,7 +55,7 @@ linters:
           allow: [$gostd]
         state-machines:
           files:
-            - "**/broker/internal/{meta,controller,replica,group}/**"
+            - "**/broker/internal/{meta,controller,replica,group,txn}/**"
             - "!$test"
           deny:
             - {pkg: os, desc: state machines do no I/O}

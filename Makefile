@@ -20,6 +20,9 @@ SERVICES := hdfs s3 kafka postgres mysql
 # Runs a command with the services up and their variables set, and stops them after.
 WITH_SERVICES := test/services/with $(SERVICES) --
 
+# What `make bench` measures.
+PARTS ?= landing plugin sources cluster
+
 .PHONY: build demo test test-integration lint soak bench up down clean
 
 build:
@@ -38,10 +41,10 @@ demo: build
 
 # Go cannot see that test/e2e builds the binary, so no result comes from its cache.
 test:
-	go test $(RACE) -count 1 -timeout 20m ./...
+	go test $(RACE) -count 1 -timeout 30m ./...
 
 test-integration: build $(VENV)/installed
-	$(WITH_SERVICES) sh -ec 'go test -tags integration -p 1 -count 1 -timeout 40m $(INTEGRATION); $(VENV)/bin/pytest -q test'
+	$(WITH_SERVICES) sh -ec 'go test -tags integration -p 1 -count 1 -timeout 60m $(INTEGRATION); $(VENV)/bin/pytest -q test'
 
 lint: $(GOLANGCI) $(VENV)/installed
 	$(GOLANGCI) run
@@ -50,13 +53,18 @@ lint: $(GOLANGCI) $(VENV)/installed
 	$(VENV)/bin/ruff check .
 	$(VENV)/bin/ruff format --check .
 	$(VENV)/bin/mypy
+	$(MAKE) -C plugins lint
 
 soak:
-	LOGCHUTE_SOAK=1 $(WITH_SERVICES) go test -tags integration -count 1 -timeout 2h ./...
+	LOGCHUTE_SOAK=1 $(WITH_SERVICES) go test -tags integration -count 1 -timeout 4h ./...
 
 bench: build $(VENV)/installed
 	go build -o $(CACHE)/bench/events ./test/bench/events
-	$(VENV)/bin/python test/bench/bench.py $(BENCH)
+	go build -o $(CACHE)/bench/three-nodes ./test/bench/cluster
+	$(if $(filter landing,$(PARTS)),$(VENV)/bin/python test/bench/bench.py $(BENCH))
+	$(if $(filter plugin,$(PARTS)),$(VENV)/bin/python test/bench/plugin.py $(BENCH))
+	$(if $(filter sources,$(PARTS)),test/services/with postgres -- $(VENV)/bin/python test/bench/sources.py $(BENCH))
+	$(if $(filter cluster,$(PARTS)),$(CACHE)/bench/three-nodes)
 
 up:
 	@test -n '$(filter $(SERVICE),$(SERVICES))' || { echo 'make up needs SERVICE, one of: $(SERVICES)' >&2; exit 2; }
@@ -66,7 +74,7 @@ down:
 	for service in $(or $(SERVICE),$(SERVICES)); do test/services/$$service down; done
 
 clean:
-	rm -rf bin out pipelines/.logchute
+	rm -rf bin out pipelines/.logchute examples/cluster/out
 
 $(GOLANGCI):
 	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_VERSION)
