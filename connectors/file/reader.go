@@ -45,7 +45,7 @@ func (r *reader) Read(ctx context.Context) (sdk.SourceBatch, error) {
 		if b.Reset(); r.Offset == 0 {
 			r.State = format.State{} // What little is there may have misled.
 		}
-		if r.fill = nil; !bytes.Equal(r.position.encode(), r.last) {
+		if r.fill = nil; !bytes.Equal(r.encode(), r.last) {
 			err = nil
 		}
 	default:
@@ -58,7 +58,7 @@ func (r *reader) Read(ctx context.Context) (sdk.SourceBatch, error) {
 		return sdk.SourceBatch{}, err
 	}
 	r.source.advance(r.stream, r.position)
-	b.position = r.position.encode()
+	b.position = r.encode()
 	r.last = b.position
 	r.loans.add(b)
 	return sdk.SourceBatch{Records: b.Records, Rejected: b.Rejected, Position: b.position, Progress: r.progress()}, nil

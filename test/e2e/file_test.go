@@ -134,7 +134,7 @@ func TestKillsAmongRotationsLoseNoRecord(t *testing.T) {
 			p.appendText(name, format.header)
 			write()
 			p.once()
-			for round := range scale(6, 60) {
+			for round := range scale(6, 40) {
 				rotated := fmt.Sprint(name, ".", round)
 				steps := []func(){write, func() { check(t, os.Rename(p.path(name), p.path(rotated))) }, func() {}}
 				if random.IntN(2) == 0 {

@@ -145,7 +145,8 @@ func (r *rows) repeatsHeader(cells [][]byte) bool {
 
 // write adds a row as a JSON object.
 func (r *rows) write(out *Batch, cells [][]byte, line int64) (tooLarge int, err error) {
-	text := append(out.Text, '{')
+	text := out.Text
+	text = append(text, '{')
 	for i := range r.columns {
 		c := &r.columns[i]
 		var cell []byte

@@ -3,6 +3,7 @@ package format
 import (
 	"bytes"
 	"fmt"
+	"slices"
 	"strconv"
 )
 
@@ -99,12 +100,7 @@ func (c *column) misfit(cell []byte) string {
 func quote(cell []byte) string { return fmt.Sprintf("%.60q", cell) }
 
 func (o *Options) isNull(cell []byte) bool {
-	for _, null := range o.Nulls {
-		if string(cell) == null {
-			return true
-		}
-	}
-	return len(cell) == 0
+	return len(cell) == 0 || len(o.Nulls) > 0 && slices.Contains(o.Nulls, string(cell))
 }
 
 // isNullWord reports whether a cell means "no value" among numbers, dates or

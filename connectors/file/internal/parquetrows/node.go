@@ -24,15 +24,15 @@ type node struct {
 	shape    shape
 	children []*node
 	leaf     appender
+	kind     parquet.Kind
 }
 
-// shape is what a group stands for.
+// shape is what a group stands for. The zero value is an object.
 type shape int
 
 const (
-	object shape = iota
 	// A wrapper stands for its one child: lists and maps have levels of them.
-	wrapper
+	wrapper shape = iota + 1
 	// An entry is a map's key and value. A run of them is an object.
 	entry
 )
@@ -44,6 +44,7 @@ func newNode(column *parquet.Column, zone *time.Location) (*node, error) {
 	}
 	if column.Leaf() {
 		n.from, n.to, n.leaf = column.Index(), column.Index()+1, appenderOf(column.Type(), zone)
+		n.kind = column.Type().Kind()
 		return n, nil
 	}
 	for _, field := range column.Columns() {
@@ -112,6 +113,10 @@ func (n *node) appendPresent(dst []byte, row columns) []byte {
 	case n.leaf != nil:
 		value := row[n.from][0]
 		row[n.from] = row[n.from][1:]
+		if value.Kind() != n.kind {
+			// The library would take its bits for a pointer and a length.
+			panic("a value is not of its column's type")
+		}
 		return n.leaf(dst, value)
 	case n.shape == wrapper:
 		return n.children[0].append(dst, row)
