@@ -135,6 +135,7 @@ func TestWrongClusterFlagsAreRefused(t *testing.T) {
 		`join address "7946"`:                       {Join: []string{"7946"}},
 		"cannot be dialled":                         {RaftAdvertise: "127.0.0.1:0"},
 		"--bootstrap-expect 1":                      {BootstrapExpect: 1, Join: []string{"127.0.0.1:7946"}},
+		"set --raft too":                            {Serf: "0.0.0.0:7946", Insecure: true},
 		"ids start at 1":                            {NodeID: -1},
 	} {
 		cfg.DataDir = "d"

@@ -24,7 +24,10 @@ import (
 	"github.com/logchute/logchute/broker/internal/vfs"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	// Memberlist's shutdown leaves a probe of a node that is down to time out.
+	goleak.VerifyTestMain(m, goleak.IgnoreTopFunction("github.com/hashicorp/memberlist.(*Memberlist).probeNode"))
+}
 
 // patience bounds every wait, so that a hang fails its own test.
 const patience = time.Minute

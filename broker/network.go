@@ -41,6 +41,9 @@ func (p *plan) checkCluster(ctx context.Context) error {
 		p.serfAdvertise, advertiseErr = resolve(ctx, "advertised serf", p.SerfAdvertise)
 	}
 	errs = append(errs, serfErr, raftErr, advertiseErr)
+	if serfErr == nil && !p.serf.Addr().IsLoopback() && p.Raft == "" && p.RaftAdvertise == "" {
+		fail("other machines can reach serf address %s, but not the default raft address %s; set --raft too", p.Serf, defaultRaft)
+	}
 
 	dialable := func(kind, addr string) {
 		host, port, err := splitAddr(kind, addr)

@@ -75,17 +75,21 @@ func (c survey) planDrain(id int32, force bool) ([]placed, error) {
 	case force && c.members[at].State == up:
 		return nil, fmt.Errorf("broker %d is up; leave out --force, and its replicas are copied before it goes", id)
 	}
-	layout := c.layout(func(m member) bool { return m.ID != id })
+	// A broker that is down keeps what it has, but a move to it would wait for it.
+	layout := c.layout(func(m member) bool { return m.ID != id && m.State == up })
 	var plan []placed
 	for _, p := range c.partitions {
 		if !slices.Contains(p.holders, id) {
 			continue
 		}
-		p.To = layout.Resize(p.Topic, p.Replicas, len(p.Replicas))
+		away := slices.DeleteFunc(slices.Clone(p.Replicas), func(other int32) bool {
+			return other == id || !slices.ContainsFunc(c.members, func(m member) bool { return m.ID == other && m.State == down })
+		})
+		p.To = append(layout.Resize(p.Topic, p.Replicas, len(p.Replicas)-len(away)), away...)
 		switch {
 		case force:
 		case len(p.To) < len(p.Replicas):
-			return nil, fmt.Errorf("%s has %d replicas, and only %d brokers would be left; add a broker first, or lower it with "+
+			return nil, fmt.Errorf("%s has %d replicas, and only %d brokers could hold them; add a broker first, or lower it with "+
 				"`logchute cluster rebalance --topic %s --replicas %[3]d`", p, len(p.Replicas), len(p.To), p.Topic)
 		case len(p.isr) == 0:
 			return nil, fmt.Errorf("%s has no leader to copy it from; bring back a broker of %v, or give its records up with --force", p, p.holders)

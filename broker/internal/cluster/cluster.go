@@ -29,6 +29,9 @@ const (
 	// snapshotAfter bounds the entries that a start replays.
 	snapshotAfter = 512
 	keptSnapshots = 2
+	// snapshotPatience bounds a close's wait for one. Raft starts none while it is
+	// waiting for space to store a term.
+	snapshotPatience = 2 * time.Second
 	// raftTimeout bounds the wait for raft to accept an entry, and for a peer to answer.
 	raftTimeout = 10 * time.Second
 	// electionTimeout is half of raft's own. An election that was not needed moves
@@ -269,13 +272,18 @@ func (c *Cluster) Propose(cmd meta.Command) error {
 func (c *Cluster) Close() error {
 	// Raft looks at its log only every few minutes, which a process that always
 	// exits sooner would never see.
-	var err error
 	if c.fsm.sinceSnapshot.Load() >= snapshotAfter {
-		if err = c.raft.Snapshot().Error(); errors.Is(err, raft.ErrNothingNewToSnapshot) {
-			err = nil
+		over := make(chan struct{})
+		c.wg.Go(func() {
+			defer close(over)
+			_ = c.raft.Snapshot().Error() // Raft logs a failure, which costs only a longer replay.
+		})
+		select {
+		case <-over:
+		case <-time.After(snapshotPatience):
 		}
 	}
-	return errors.Join(err, c.stop())
+	return c.stop()
 }
 
 func (c *Cluster) stop() error {

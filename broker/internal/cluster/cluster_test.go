@@ -7,6 +7,7 @@ import (
 	"syscall"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/hashicorp/raft"
 	"go.uber.org/goleak"
@@ -117,4 +118,25 @@ func TestStoringATermWaitsForSpace(t *testing.T) {
 			t.Fatalf("stored %d, %v", term, err)
 		}
 	})
+}
+
+func TestCloseDoesNotWaitForADiskThatTakesNoWrites(t *testing.T) {
+	c, err := open(t, t.TempDir())
+	must(t, err)
+	c.fsm.sinceSnapshot.Store(snapshotAfter)
+	must(t, c.store.Close())
+	if c.Propose(allocate(c)) == nil {
+		t.Fatal("the store took a write")
+	}
+	for c.raft.State() != raft.Candidate {
+		time.Sleep(10 * time.Millisecond)
+	}
+	closed := make(chan error, 1)
+	go func() { closed <- c.Close() }()
+	select {
+	case err := <-closed:
+		must(t, err)
+	case <-time.After(10 * time.Second):
+		t.Fatal("Close hangs")
+	}
 }

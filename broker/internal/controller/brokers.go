@@ -2,6 +2,7 @@ package controller
 
 import (
 	"log/slog"
+	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
@@ -66,7 +67,9 @@ func (d *draft) register(req *Registration) error {
 }
 
 func (d *draft) checkReplaceable(old meta.Broker) error {
-	if d.alive(old, d.now) {
+	if alive := d.alive(old, d.now); alive && d.session(old).heard.Before(d.awake) {
+		return errcode.Errorf(kerr.BrokerNotAvailable, "the controller has yet to learn whether broker %d is running", old.ID)
+	} else if alive {
 		return errcode.Errorf(kerr.DuplicateBrokerRegistration,
 			"another broker, at %s:%d, is running with node id %d; choose another with --node-id", old.Host, old.Port, old.ID)
 	}
@@ -121,6 +124,11 @@ func (d *draft) remove(req *Removal) error {
 			size := len(p.Replicas)
 			if p.Adding.Has(b.ID) || p.Removing.Has(b.ID) {
 				size--
+			}
+			// The replica that it was to replace stays.
+			if leaving := p.Removing.Without(p.Adding...); p.Adding.Has(b.ID) && !p.Removing.Has(b.ID) && len(leaving) > 0 &&
+				len(p.Replicas)-len(p.Removing) <= p.Factor() {
+				p.Removing = p.Removing.Without(slices.Concat(leaving.Where(p.ISR.Has), leaving)[0])
 			}
 			p.Replicas = layout.Resize(d.state.TopicByID(id.Topic).Name, p.Replicas, size)
 			p.Adding, p.Removing = p.Adding.Without(b.ID), p.Removing.Without(b.ID)

@@ -43,7 +43,8 @@ func setISR(p *meta.Partition, isr meta.Nodes) {
 }
 
 func electUnclean(p *meta.Partition, usable func(meta.NodeID) bool) bool {
-	found := p.Replicas.Where(usable)
+	// One that a move is adding may be empty, and the others would then drop all they have.
+	found := p.Replicas.Without(p.Adding...).With(p.Adding...).Where(usable)
 	if len(found) > 0 {
 		p.ISR, p.Eligible = found[:1], nil
 	}

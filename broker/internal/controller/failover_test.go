@@ -191,6 +191,17 @@ func TestWhoMayNotRegister(t *testing.T) {
 	refused(2, func(*controller.Registration) {}, kerr.BrokerIDNotRegistered, "empty data directory")
 }
 
+func TestANewControllerDoesNotSayThatASilentBrokerIsRunning(t *testing.T) {
+	w := newWorld(t, 3)
+	w.fail(3)
+	w.takeOver()
+	if err := w.register(3, newDisk); !errors.Is(err, kerr.BrokerNotAvailable) {
+		t.Fatalf("got %v", err)
+	}
+	w.fail(3)
+	w.ok(w.register(3, newDisk))
+}
+
 func TestOnlyForceRemovesABrokerThatHoldsReplicasAndOnlyIfItIsDown(t *testing.T) {
 	w := worldWith(t, 4, 1, 2, 3)
 	remove := func(force bool) error {
@@ -203,6 +214,23 @@ func TestOnlyForceRemovesABrokerThatHoldsReplicasAndOnlyIfItIsDown(t *testing.T)
 	}
 	w.ok(remove(true))
 	w.expect("replicas [2 3 4] isr [2 3] eligible [] leader 2")
+}
+
+func TestRemovingTheBrokerThatAMoveIsWaitingForCostsNoReplica(t *testing.T) {
+	w := worldWith(t, 3, 1, 2)
+	w.ok(w.move(3, 2))
+	w.fail(3)
+	w.ok(w.do(controller.Request{Remove: &controller.Removal{Broker: 3, Force: true}}))
+	w.expect("replicas [2 1] isr [1 2] eligible [] leader 1")
+}
+
+func TestAnUncleanElectionPrefersAnOldReplicaToOneThatAMoveIsAdding(t *testing.T) {
+	w := worldWith(t, 3, 1, 2)
+	w.propose(1)
+	w.fail(1)
+	w.ok(w.move(3, 2))
+	w.ok(w.do(controller.Request{Elect: &controller.Election{Partitions: []meta.PartitionID{w.id()}, Unclean: true}}))
+	w.expect("replicas [3 2 1] isr [2] eligible [] leader 2")
 }
 
 // seat applies changes until there are none, and returns the voters.

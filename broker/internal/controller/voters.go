@@ -4,6 +4,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/logchute/logchute/broker/internal/errcode"
 	"github.com/logchute/logchute/broker/internal/meta"
 )
 
@@ -73,6 +76,33 @@ func (c *Controller) NextSeat(s *meta.State, seats []Seat, self meta.UUID, now t
 		return Seat{others[down].Directory, Observer}, true
 	}
 	return Seat{slices.MaxFunc(others, byRack).Directory, Observer}, true
+}
+
+// CheckMajority refuses to remove a voter without which most would be down. Nothing
+// could be committed after that, not even the removal of those that are.
+func CheckMajority(s *meta.State, seats []Seat, leaving meta.NodeID) error {
+	votes := func(b meta.Broker) bool { return slices.Contains(seats, Seat{b.Directory, Voter}) }
+	if b, known := s.Broker(leaving); !known || !votes(b) {
+		return nil
+	}
+	var others, voters meta.Nodes
+	for _, b := range s.Brokers() {
+		if b.ID == leaving {
+			continue
+		}
+		if others = append(others, b.ID); votes(b) {
+			voters = append(voters, b.ID)
+		}
+	}
+	if len(voters) == 0 && !slices.ContainsFunc(others, s.Serving) {
+		voters = others // One of them would have to take the vote over.
+	}
+	down := voters.Where(func(id meta.NodeID) bool { return !s.Serving(id) })
+	if len(down) == 0 || 2*len(down) < len(voters) {
+		return nil
+	}
+	return errcode.Errorf(kerr.InvalidRequest,
+		"broker %d is down, so without broker %d the cluster could elect no controller; bring broker %[1]d back, or remove it first", down[0], leaving)
 }
 
 func inRack(brokers []meta.Broker, rack string) int {

@@ -59,8 +59,10 @@ func (l *Log) retain(committed batch.Offset, now time.Time) error {
 // AdvanceStart durably makes the records below an offset unreadable, and
 // deletes the segments that hold nothing else. The start never moves back.
 func (l *Log) AdvanceStart(offset batch.Offset) error {
+	l.truncating.Store(true) // A follower copies no partition of its leader meanwhile.
 	l.cleanMu.Lock()
 	defer l.cleanMu.Unlock()
+	l.truncating.Store(false)
 	if end := l.EndOffset(); offset > end {
 		return fmt.Errorf("%w: %d is past the end, %d", ErrOffsetOutOfRange, offset, end)
 	}

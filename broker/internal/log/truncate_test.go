@@ -204,6 +204,24 @@ func TestACompactionGivesWayToATruncation(t *testing.T) {
 	f.wantOffsets("[9 10]")
 }
 
+func TestACompactionGivesWayToANewStart(t *testing.T) {
+	config := smallConfig()
+	config.Compact = true
+	f := newFixture(t, config)
+	f.fill(12)
+	var wg sync.WaitGroup
+	f.during(vfs.OpRead, func() {
+		wg.Go(func() {
+			if err := f.AdvanceStart(1); err != nil {
+				t.Error(err)
+			}
+		})
+	}, f.truncating.Load)
+	check(t, f.Compact(t.Context(), 12, f.now))
+	wg.Wait()
+	equal(t, "records", len(f.all()), 11)
+}
+
 func TestSyncsThatWaitTogetherShareOneFsync(t *testing.T) {
 	f := newFixture(t, DefaultConfig())
 	f.fill(1)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"slices"
 	"sync"
 	"time"
 
@@ -18,6 +19,7 @@ import (
 // term drives the controller for as long as this node leads raft.
 type term struct {
 	cluster *cluster.Cluster
+	self    meta.UUID // this node's data directory
 	logger  *slog.Logger
 	urgent  nudge
 
@@ -30,7 +32,7 @@ type term struct {
 
 // control is this node's work as the controller. It lives and dies with ctx.
 func (n *Node) control(ctx context.Context) {
-	t := &term{cluster: n.cluster, logger: n.logger, urgent: newNudge(), controller: controller.New(n.cfg.Settings, time.Now())}
+	t := &term{cluster: n.cluster, self: n.identity.Directory, logger: n.logger, urgent: newNudge(), controller: controller.New(n.cfg.Settings, time.Now())}
 	n.term.Store(t)
 	defer n.term.Store(nil)
 	if n.cfg.Network != nil {
@@ -44,7 +46,7 @@ func (n *Node) control(ctx context.Context) {
 			return t.controller.Reconcile(s, now), nil
 		})
 		if err == nil {
-			err = t.reseat(n.identity.Directory)
+			err = t.reseat()
 		}
 		if err != nil && ctx.Err() == nil {
 			n.logger.Debug("the controller will try again", "error", err)
@@ -73,10 +75,10 @@ func (t *term) probe(ctx context.Context) {
 	})
 }
 
-func (t *term) reseat(self meta.UUID) error {
+func (t *term) reseat() error {
 	seats := t.cluster.Seats()
 	t.mu.Lock()
-	seat, due := t.controller.NextSeat(t.cluster.State(), seats, self, time.Now())
+	seat, due := t.controller.NextSeat(t.cluster.State(), seats, t.self, time.Now())
 	t.mu.Unlock()
 	if !due {
 		return nil
@@ -86,6 +88,13 @@ func (t *term) reseat(self meta.UUID) error {
 		t.urgent.send()
 	}
 	return err
+}
+
+// unseating reports whether a broker that has been removed still votes or leads.
+func (t *term) unseating(s *meta.State) bool {
+	return s.Retired(t.self) || slices.ContainsFunc(t.cluster.Seats(), func(seat controller.Seat) bool {
+		return seat.Role == controller.Voter && s.Retired(seat.Directory)
+	})
 }
 
 func (t *term) answer(c call) reply {
@@ -99,11 +108,19 @@ func (t *term) answer(c call) reply {
 			t.urgent.send()
 		}
 		_, known := state.Broker(c.Heartbeat.Broker)
+		if !known && t.unseating(state) {
+			err = nil // It would stop, and take with it a vote that is still needed.
+		}
 		return reply{Version: state.Version(), Removed: !known}.with(err)
 	case c.Request == nil:
 		c.Request = &controller.Request{} // of a kind that a later version added
 	}
 	got, err := t.commit(c.DryRun, func(s *meta.State, now time.Time) (controller.Decision, error) {
+		if removal := c.Request.Remove; removal != nil {
+			if err := controller.CheckMajority(s, t.cluster.Seats(), removal.Broker); err != nil {
+				return controller.Decision{}, err
+			}
+		}
 		return t.controller.Decide(s, *c.Request, now)
 	})
 	if c.Request.Register != nil || c.Request.Remove != nil {

@@ -33,12 +33,19 @@ func (n *Node) join(ctx context.Context) error {
 	n.beat.send()
 
 	// Until it shows this life, the metadata may be a leftover from the last.
+	peer, _ := n.cluster.Addrs()
+	err := n.await(ctx, n.cluster.States(), "waiting for the metadata; check that the controller can reach this node at "+peer, func(s *meta.State) bool {
+		return s.Version() >= meta.Version(n.life)
+	})
+	if err != nil {
+		return err
+	}
 	expect := 1
 	if n.identity.Cluster.IsZero() && n.cfg.Network != nil {
 		expect = n.cfg.Network.Expect // or the first topics would get too few replicas
 	}
-	err := n.await(ctx, n.cluster.States(), "waiting for the metadata, and for the nodes that --bootstrap-expect counts", func(s *meta.State) bool {
-		return s.Version() >= meta.Version(n.life) && len(s.Brokers()) >= expect
+	err = n.await(ctx, n.cluster.States(), "waiting for the nodes that --bootstrap-expect counts", func(s *meta.State) bool {
+		return len(s.Brokers()) >= expect
 	})
 	if err != nil {
 		return err
@@ -108,6 +115,9 @@ func (n *Node) register(ctx context.Context) error {
 			return nil
 		case errors.Is(err, kerr.StaleBrokerEpoch):
 			req.Seen = got.Version
+		case errors.Is(err, kerr.BrokerNotAvailable):
+			contested = time.Time{} // A new controller starts its sessions afresh.
+			sleep(ctx, controller.Beat)
 		case errors.Is(err, kerr.DuplicateBrokerRegistration):
 			if contested.IsZero() {
 				contested = time.Now()
@@ -115,6 +125,9 @@ func (n *Node) register(ctx context.Context) error {
 				return err
 			}
 			sleep(ctx, controller.Beat)
+		case errors.Is(err, kerr.BrokerIDNotRegistered) && n.term.Load() != nil:
+			n.logger.Warn("this broker has been removed, and is waiting for another to take over as the controller")
+			sleep(ctx, retryInterval)
 		case errcode.Of(err) == kerr.RequestTimedOut.Code && n.cfg.Network != nil:
 			n.logger.Warn("waiting for a controller, which takes a majority of the voting nodes", "error", err)
 		default:

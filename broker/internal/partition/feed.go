@@ -147,6 +147,14 @@ func (f *Feed) Next() (_ Answer, records log.Span, ok bool) {
 	}
 }
 
+// Unsent says that the records of an answer could not be sent. If the disk is to
+// blame they would end every stream, so they are verified before the next try.
+func (f *Feed) Unsent(a Answer) {
+	if p := f.set.view.Load().find(a.PartitionID); p != nil {
+		p.unsent.Store(&a.Offset)
+	}
+}
+
 // hear takes progress that is meant for this leadership, and refuses any other.
 func (p *Partition) hear(f *Feed, at Progress) bool {
 	p.mu.Lock()
@@ -211,6 +219,9 @@ func (p *Partition) answer(asked fetch) (a Answer, records log.Span, ok bool) {
 	var err error
 	if a.Kind == replica.Agrees {
 		records, err = p.log.Read(asked.End, p.log.EndOffset(), answerBytes, true)
+	}
+	if unsent := p.unsent.Load(); unsent != nil && *unsent == asked.End {
+		asked.Doubt = true
 	}
 	if err == nil && asked.Doubt {
 		err = p.verify(&records)

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -45,6 +46,8 @@ type Partition struct {
 
 	leader *replica.Leader // nil unless it is online and leads
 	parked []fetch         // followers that have all that it has
+	// unsent is where records start that a stream failed to send, if any has.
+	unsent atomic.Pointer[batch.Offset]
 	// As a follower, it is stalled when it could not take the leader's last answer,
 	// and in doubt when that answer seemed damaged.
 	stalled, doubt bool

@@ -24,7 +24,7 @@ const maxRepairs = 3
 // can be repeated, so a crash between any two is finished at the next start.
 func (s *Set) Reconcile(state *meta.State) {
 	old := s.view.Load()
-	if state == old.state && !slices.ContainsFunc(old.all, func(p *Partition) bool { return p.unopened }) {
+	if state == old.state && !slices.ContainsFunc(old.all, func(p *Partition) bool { return p.unopened || p.needsRepair(p.assigned) }) {
 		return
 	}
 	// Roles come first: they need no disk, and others are waiting for them.

@@ -69,6 +69,9 @@ func Lead(ctx context.Context, conn net.Conn, set *partition.Set) error {
 		} else if err = e.flush(); err == nil {
 			_, err = records.WriteTo(conn)
 		}
+		if err != nil {
+			feed.Unsent(a)
+		}
 		return true, err
 	})
 }
