@@ -145,9 +145,9 @@ func (b *broker) madeGood() bool {
 	if registered, _ := b.quorum.state().Broker(b.id); b.process == nil || registered.Epoch != b.process.life {
 		return false
 	}
-	for _, l := range b.ledgers {
-		p := l.partition()
-		if len(p.Candidates()) < 2 || p.Replicas.Has(b.id) && (!p.ISR.Has(b.id) || b.replica(l.index) == nil) {
+	for id, p := range b.quorum.state().Partitions() {
+		_, offline := b.process.set.PartitionByID(id.Topic, id.Index)
+		if len(p.Candidates()) < 2 || p.Replicas.Has(b.id) && (!p.ISR.Has(b.id) || !b.serves() || offline != nil) {
 			return false
 		}
 	}

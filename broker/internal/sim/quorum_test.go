@@ -81,7 +81,9 @@ func (q *quorum) commit(decision controller.Decision) {
 		} else if old.Moving() && !change.To.Moving() {
 			q.observed["moves"]++
 		}
-		q.ledgers[change.Index].checkCandidates()
+		if change.Topic != txnTopicID {
+			q.ledgers[change.Index].checkCandidates()
+		}
 	}
 	for _, b := range q.brokers {
 		if b.process != nil {

@@ -25,7 +25,12 @@ var (
 )
 
 // simulate runs one seed, and returns what went wrong or "".
-func simulate(seed uint64, trace io.Writer) (w *world, problem string) {
+func simulate(seed uint64, trace io.Writer) (*world, string) {
+	return play(seed, trace, func(w *world) { w.torment(15 * time.Second) })
+}
+
+// play is simulate with a plot of the caller's, which ends with the world healed.
+func play(seed uint64, trace io.Writer, plot func(*world)) (w *world, problem string) {
 	w = &world{rng: rand.New(rand.NewPCG(seed, 0)), trace: trace, observed: map[string]int{}}
 	defer func() {
 		switch p := recover().(type) {
@@ -37,7 +42,7 @@ func simulate(seed uint64, trace io.Writer) (w *world, problem string) {
 		}
 	}()
 	w.build()
-	w.torment(15 * time.Second)
+	plot(w)
 	for _, l := range w.ledgers {
 		w.runUntil(l.unsettled)
 	}
@@ -114,24 +119,29 @@ func seeds() (first uint64, count int) {
 }
 
 func TestSeeds(t *testing.T) {
+	first, count := seeds()
+	runSeeds(t, simulate, first, count, 300, "acknowledged", "elections", "diverged", "expired", "moves", "losses")
+}
+
+// runSeeds also wants some things to have been observed, if there are enough seeds.
+func runSeeds(t *testing.T, simulate func(uint64, io.Writer) (*world, string), first uint64, count, enough int, wanted ...string) {
 	var trace io.Writer
 	if *seedFlag != 0 && testing.Verbose() {
 		trace = t.Output()
 	}
-	first, count := seeds()
 	total := map[string]int{}
 	for seed := first; seed < first+uint64(count); seed++ {
 		w, problem := simulate(seed, trace)
 		if problem != "" {
-			t.Fatalf("%s\nrepeat it with: go test ./broker/internal/sim -run Seeds -seed %d -v", problem, seed)
+			t.Fatalf("%s\nrepeat it with: go test ./broker/internal/sim -run %s -seed %d -v", problem, t.Name(), seed)
 		}
 		for what, n := range w.observed {
 			total[what] += n
 		}
 	}
 	t.Logf("%d seeds from %d: %v", count, first, total)
-	for _, what := range []string{"acknowledged", "elections", "diverged", "expired", "moves", "losses"} {
-		if count >= 300 && total[what] == 0 {
+	for _, what := range wanted {
+		if count >= enough && total[what] == 0 {
 			t.Errorf("no run saw any %s, so the runs prove less than they seem to", what)
 		}
 	}
