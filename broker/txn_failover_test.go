@@ -102,3 +102,22 @@ func TestATransactionOutlivesItsCoordinatorAndItsLeader(t *testing.T) {
 	c.settled()
 	c.equal("records", [][]string{c.leader("t").committedValues("t"), c.leader("u").committedValues("u")}, "[[a] [a]]")
 }
+
+func TestPendingOffsetsOutliveTheirGroupsCoordinator(t *testing.T) {
+	c := newCluster(t, 3, "transaction.state.log.num.partitions=1", "offsets.topic.num.partitions=1")
+	c.place("t", all)
+	for kind := range int8(2) {
+		c.any().call(&kmsg.FindCoordinatorRequest{Version: 3, CoordinatorKey: "any", CoordinatorType: kind})
+	}
+	c.settled()
+	x := c.leader("__transaction_state").transactor("app", true, patience)
+	first := c.leader("__consumer_offsets")
+	x.rig = first.rig
+	x.putOffset(7)
+
+	c.halt(first.cfg.NodeID)
+	c.equal("while it is open", c.leader("__consumer_offsets").groupOffset(true), kerr.UnstableOffsetCommit)
+	x.rig = c.leader("__transaction_state").rig
+	x.end(true)
+	c.equal("once it has committed", c.leader("__consumer_offsets").groupOffset(true), 7)
+}

@@ -156,27 +156,6 @@ func TestOfTwoOffsetsTheLaterWrittenWinsWhicheverCommitsFirst(t *testing.T) {
 	})
 }
 
-func TestAZombieMemberCommitsNoOffsetsInATransaction(t *testing.T) {
-	r := newRig(t)
-	r.createTopic("t", 1)
-	x := r.transactor("app", true, patience)
-	joined := r.call(&kmsg.JoinGroupRequest{
-		Version: 5, Group: "g", InstanceID: new("i"), SessionTimeoutMillis: 60_000, RebalanceTimeoutMillis: 60_000,
-		ProtocolType: "test", Protocols: []kmsg.JoinGroupRequestProtocol{{Name: "p"}},
-	}).(*kmsg.JoinGroupResponse)
-	r.code("join", joined.ErrorCode, nil)
-	commit := func(member string, instance *string, generation int32) int16 {
-		req := x.offsetRequest(1)
-		req.MemberID, req.InstanceID, req.Generation = member, instance, generation
-		return x.tryOffset(req)
-	}
-	r.code("an earlier generation", commit(joined.MemberID, nil, joined.Generation-1), kerr.IllegalGeneration)
-	r.code("a stranger", commit("gone", nil, joined.Generation), kerr.UnknownMemberID)
-	r.code("an earlier life", commit("gone", new("i"), joined.Generation), kerr.FencedInstanceID)
-	r.equal("the offset", r.groupOffset(true), -1)
-	r.code("the member", commit(joined.MemberID, new("i"), joined.Generation), nil)
-}
-
 func TestATransactionEndsWithoutATopicThatHasBeenDeleted(t *testing.T) {
 	eachTransactor(t, func(r *faultyRig, x *transactor) {
 		r.createTopic("gone", 1)

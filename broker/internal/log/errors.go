@@ -49,8 +49,8 @@ type CorruptionError struct {
 }
 
 func (e *CorruptionError) Error() string {
-	return fmt.Sprintf("%s is damaged at byte %d: %v; restore the partition's folder from a copy, "+
-		"or delete the topic to give up its records", e.Path, e.Position, e.Cause)
+	return fmt.Sprintf("%s is damaged at byte %d: %v; it is copied again if another replica has its records; "+
+		"otherwise restore the partition's folder from a copy, or delete the topic to give up its records", e.Path, e.Position, e.Cause)
 }
 
 func corruption(path string, position int64, format string, args ...any) error {
