@@ -83,7 +83,7 @@ func (r *groupRig) liveAndDie(group string, version func(kmsg.Key) int16) {
 	check(joined, joined.Generation == 1 && joined.LeaderID == me && *joined.Protocol == "only" && string(joined.Members[0].ProtocolMetadata) == "hello")
 
 	synced := groupAsk[*kmsg.SyncGroupResponse](r, version(kmsg.SyncGroup), &kmsg.SyncGroupRequest{
-		Group: group, Generation: 1, MemberID: me,
+		Group: group, Generation: 1, MemberID: me, ProtocolType: &join.ProtocolType, Protocol: joined.Protocol,
 		GroupAssignment: []kmsg.SyncGroupRequestGroupAssignment{{MemberID: me, MemberAssignment: []byte("all")}},
 	})
 	check(synced, string(synced.MemberAssignment) == "all")

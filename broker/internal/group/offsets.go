@@ -58,7 +58,7 @@ func (m *Machine) admitCommit(g *group, req *kmsg.OffsetCommitRequest) *kerr.Err
 		return kerr.InvalidGroupID
 	case req.Generation < 0 && g.state == Empty:
 		return nil // from a tool, or a consumer that assigns its own partitions
-	case !g.stored() && len(g.offsets) == 0:
+	case !g.stored() && len(g.offsets) == 0 && len(g.pending) == 0:
 		return kerr.IllegalGeneration // of a group that is gone
 	}
 	mem, err := g.current(req.MemberID, req.InstanceID, req.Generation)

@@ -56,7 +56,7 @@ func admitInTransaction(g *group, req *kmsg.TxnOffsetCommitRequest) *kerr.Error 
 		return kerr.InvalidGroupID
 	case req.Generation < 0 && (g.state == Empty || req.MemberID == "" && req.InstanceID == nil):
 		return nil
-	case !g.stored() && len(g.offsets) == 0:
+	case !g.stored() && len(g.offsets) == 0 && len(g.pending) == 0:
 		return kerr.IllegalGeneration
 	}
 	_, err := g.current(req.MemberID, req.InstanceID, req.Generation)

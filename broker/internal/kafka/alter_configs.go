@@ -6,7 +6,9 @@ package kafka
 // A broker's settings are fixed at its start.
 
 import (
+	"cmp"
 	"context"
+	"strings"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -16,16 +18,12 @@ import (
 )
 
 func (s *Server) alterConfigs(ctx context.Context, _ client, req *kmsg.AlterConfigsRequest) kmsg.Response {
+	name := func(r kmsg.AlterConfigsRequestResource) string { return resourceName(r.ResourceType, r.ResourceName) }
+	repeated := refuseRepeats(req.Resources, name)
 	resp := kmsg.NewPtrAlterConfigsResponse()
 	for _, asked := range req.Resources {
-		change := controller.Reconfigure{Topic: asked.ResourceName, Replace: true}
-		for _, c := range asked.Configs {
-			if c.Value != nil {
-				change.Edits = append(change.Edits, controller.Edit{Op: controller.Set, Name: c.Name, Value: *c.Value})
-			}
-		}
-		err := checkAlterable(asked.ResourceType)
-		if err == nil {
+		change, err := replacement(asked)
+		if err = cmp.Or(repeated[name(asked)], err); err == nil {
 			err = s.node.Change(ctx, controller.Request{Configure: &change}, req.ValidateOnly)
 		}
 		resp.Resources = append(resp.Resources, kmsg.AlterConfigsResponseResource{
@@ -34,6 +32,21 @@ func (s *Server) alterConfigs(ctx context.Context, _ client, req *kmsg.AlterConf
 		})
 	}
 	return resp
+}
+
+func replacement(asked kmsg.AlterConfigsRequestResource) (controller.Reconfigure, error) {
+	change := controller.Reconfigure{Topic: asked.ResourceName, Replace: true}
+	for _, c := range asked.Configs {
+		if c.Value == nil {
+			return change, errcode.Errorf(kerr.InvalidRequest, "%s has no value; leave it out to return it to its default", c.Name)
+		}
+		change.Edits = append(change.Edits, controller.Edit{Op: controller.Set, Name: c.Name, Value: *c.Value})
+	}
+	return change, checkAlterable(asked.ResourceType)
+}
+
+func resourceName(kind kmsg.ConfigResourceType, name string) string {
+	return strings.ToLower(kind.String()) + " " + name
 }
 
 func checkAlterable(kind kmsg.ConfigResourceType) error {

@@ -22,6 +22,7 @@ func (s *Server) table(limits *settings.Broker) []api {
 		handle(4, 13, largeRequest, s.fetch),
 		handle(1, 7, largeRequest, s.listOffsets),
 		handle(0, 12, largeRequest, s.metadata),
+		handle(0, 0, largeRequest, s.describeTopicPartitions),
 		handle(0, 4, smallRequest, s.apiVersions),
 		handle(0, 4, largeRequest, s.offsetForLeaderEpoch),
 		handle(0, 5, smallRequest, s.initProducerID),
@@ -35,6 +36,7 @@ func (s *Server) table(limits *settings.Broker) []api {
 
 		handle(0, 2, smallRequest, s.describeCluster),
 		handle(0, 1, smallRequest, s.describeQuorum),
+		handle(0, 4, largeRequest, s.describeLogDirs),
 		handle(0, 2, largeRequest, s.electLeaders),
 		handle(0, 0, largeRequest, s.alterPartitionAssignments),
 		handle(0, 0, largeRequest, s.listPartitionReassignments),

@@ -6,6 +6,7 @@ package kafka
 // response is sent. -1 partitions or replicas means the broker's default.
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -17,16 +18,12 @@ import (
 )
 
 func (s *Server) createTopics(ctx context.Context, _ client, req *kmsg.CreateTopicsRequest) kmsg.Response {
-	named := map[string]int{}
-	for _, asked := range req.Topics {
-		named[asked.Topic]++
-	}
+	name := func(t kmsg.CreateTopicsRequestTopic) string { return "topic " + t.Topic }
+	repeated := refuseRepeats(req.Topics, name)
 	resp := kmsg.NewPtrCreateTopicsResponse()
-	for _, asked := range req.Topics {
+	for _, asked := range distinct(req.Topics, name) {
 		spec, err := newTopic(asked)
-		if named[asked.Topic] > 1 {
-			err = errcode.Errorf(kerr.InvalidRequest, "the request names topic %s twice", asked.Topic)
-		}
+		err = cmp.Or(repeated[name(asked)], err)
 		var t *meta.Topic
 		if err == nil {
 			t, err = s.node.CreateTopic(ctx, spec, req.ValidateOnly)

@@ -7,6 +7,7 @@ package kafka
 // been woken. One that is down removes its folders when it returns.
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -21,11 +22,12 @@ func (s *Server) deleteTopics(ctx context.Context, _ client, req *kmsg.DeleteTop
 	for _, name := range req.TopicNames {
 		req.Topics = append(req.Topics, kmsg.DeleteTopicsRequestTopic{Topic: &name})
 	}
+	repeated := refuseRepeats(req.Topics, nameOrID)
 	resp := kmsg.NewPtrDeleteTopicsResponse()
-	for _, asked := range req.Topics {
+	for _, asked := range distinct(req.Topics, nameOrID) {
 		out := kmsg.DeleteTopicsResponseTopic{Topic: asked.Topic, TopicID: asked.TopicID}
 		t, err := topicToDelete(s.node.Metadata(), asked)
-		if err == nil {
+		if err = cmp.Or(repeated[nameOrID(asked)], err); err == nil {
 			out.Topic, out.TopicID = &t.Name, t.ID
 			err = s.node.Change(ctx, controller.Request{DeleteTopic: &t.ID}, false)
 		}
@@ -35,8 +37,17 @@ func (s *Server) deleteTopics(ctx context.Context, _ client, req *kmsg.DeleteTop
 	return resp
 }
 
+func nameOrID(asked kmsg.DeleteTopicsRequestTopic) string {
+	if asked.Topic == nil {
+		return "topic id " + meta.UUID(asked.TopicID).String()
+	}
+	return "topic " + *asked.Topic
+}
+
 func topicToDelete(state *meta.State, asked kmsg.DeleteTopicsRequestTopic) (*meta.Topic, error) {
 	switch {
+	case asked.Topic == nil && asked.TopicID == meta.UUID{}:
+		return nil, errcode.Errorf(kerr.InvalidRequest, "give a topic's name or its id")
 	case asked.Topic == nil:
 		return controller.TopicByID(state, asked.TopicID)
 	case asked.TopicID != meta.UUID{}:

@@ -12,14 +12,23 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-const brokerEndpoints = 1
+const (
+	brokerEndpoints     = 1
+	controllerEndpoints = 2
+)
 
 func (s *Server) describeCluster(_ context.Context, _ client, req *kmsg.DescribeClusterRequest) kmsg.Response {
 	resp := kmsg.NewPtrDescribeClusterResponse()
 	if req.Version >= 1 && req.EndpointType != brokerEndpoints {
-		resp.ErrorCode = kerr.MismatchedEndpointType.Code
+		resp.ErrorCode = kerr.UnsupportedEndpointType.Code
+		if req.EndpointType == controllerEndpoints {
+			resp.ErrorCode = kerr.MismatchedEndpointType.Code
+		}
 		resp.ErrorMessage = new("this is a broker's endpoint: ask it for brokers")
 		return resp
+	}
+	if req.IncludeClusterAuthorizedOperations {
+		resp.ClusterAuthorizedOperations = clusterOperations
 	}
 	state := s.node.Metadata()
 	resp.ClusterID = state.ClusterID().String()

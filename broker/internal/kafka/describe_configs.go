@@ -7,6 +7,7 @@ package kafka
 // settings, of which there are none.
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strconv"
@@ -61,7 +62,7 @@ func (s *Server) configsOf(kind kmsg.ConfigResourceType, name string) ([]setting
 	case kind == kmsg.ConfigResourceTypeTopic:
 		t, err := controller.Topic(s.node.Metadata(), name)
 		if err != nil {
-			return nil, err
+			return nil, cmp.Or(controller.CheckName(name), err)
 		}
 		return s.node.Settings().TopicEntries(t.Configs, t.Partitions[0].Factor()), nil
 	case kind != kmsg.ConfigResourceTypeBroker:

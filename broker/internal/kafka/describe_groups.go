@@ -22,6 +22,9 @@ func (s *Server) describeGroups(ctx context.Context, from client, req *kmsg.Desc
 		} else {
 			out = answer.(*kmsg.DescribeGroupsResponse).Groups[0]
 		}
+		if req.IncludeAuthorizedOperations && out.ErrorCode == 0 {
+			out.AuthorizedOperations = groupOperations
+		}
 		resp.Groups = append(resp.Groups, out)
 	}
 	return resp

@@ -70,7 +70,7 @@ func (s *Server) readFetch(req *kmsg.FetchRequest, watcher *partition.Watcher) *
 		outs := make([]kmsg.FetchResponseTopicPartition, len(t.Partitions))
 		resp.Topics[i] = kmsg.FetchResponseTopic{Topic: t.Topic, TopicID: t.TopicID, Partitions: outs}
 		for j, asked := range t.Partitions {
-			got := partition.Fetched{Start: batch.NoOffset, Stable: batch.NoOffset, HighWatermark: batch.NoOffset}
+			var got partition.Fetched
 			replica, err := s.fetchSource(req.Version, &t, asked.Partition)
 			if err == nil {
 				if watcher != nil {
@@ -83,6 +83,9 @@ func (s *Server) readFetch(req *kmsg.FetchRequest, watcher *partition.Watcher) *
 					AtLeastOne:  resp.size == 0,
 					Isolation:   partition.Isolation(req.IsolationLevel),
 				})
+			}
+			if err != nil {
+				got = partition.Fetched{Start: batch.NoOffset, Stable: batch.NoOffset, HighWatermark: batch.NoOffset}
 			}
 			if req.Version >= firstWithTopicIDs && errors.Is(err, partition.ErrTopicDeleted) {
 				err = kerr.UnknownTopicID

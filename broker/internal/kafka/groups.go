@@ -10,13 +10,13 @@ import (
 // prints an address, after a slash.
 func (c client) member() group.Client { return group.Client{ID: c.id, Host: "/" + c.host} }
 
-// distinct keeps the first mention of each group, so that a small request cannot
+// distinct keeps the first mention of each name, so that a small request cannot
 // ask for one large answer many times over.
-func distinct[T any](asked []T, groupID func(T) string) []T {
+func distinct[T any](asked []T, name func(T) string) []T {
 	seen := map[string]bool{}
 	return slices.DeleteFunc(asked, func(item T) bool {
-		repeated := seen[groupID(item)]
-		seen[groupID(item)] = true
+		repeated := seen[name(item)]
+		seen[name(item)] = true
 		return repeated
 	})
 }

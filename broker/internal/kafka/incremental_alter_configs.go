@@ -4,9 +4,13 @@ package kafka
 //
 // Sets, deletes, appends to or subtracts from some of a topic's configs. One
 // topic's edits apply together or not at all.
+//
+// There are no replication throttles, so deleting one from a topic or a broker
+// succeeds. kafka-reassign-partitions does that at the end of every move.
 
 import (
 	"context"
+	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -16,11 +20,15 @@ import (
 )
 
 func (s *Server) incrementalAlterConfigs(ctx context.Context, _ client, req *kmsg.IncrementalAlterConfigsRequest) kmsg.Response {
+	name := func(r kmsg.IncrementalAlterConfigsRequestResource) string {
+		return resourceName(r.ResourceType, r.ResourceName)
+	}
+	repeated := refuseRepeats(req.Resources, name)
 	resp := kmsg.NewPtrIncrementalAlterConfigsResponse()
 	for _, asked := range req.Resources {
-		change, err := reconfigure(asked)
+		err := repeated[name(asked)]
 		if err == nil {
-			err = s.node.Change(ctx, controller.Request{Configure: &change}, req.ValidateOnly)
+			err = s.editConfigs(ctx, asked, req.ValidateOnly)
 		}
 		resp.Resources = append(resp.Resources, kmsg.IncrementalAlterConfigsResponseResource{
 			ResourceType: asked.ResourceType, ResourceName: asked.ResourceName,
@@ -28,6 +36,28 @@ func (s *Server) incrementalAlterConfigs(ctx context.Context, _ client, req *kms
 		})
 	}
 	return resp
+}
+
+func (s *Server) editConfigs(ctx context.Context, asked kmsg.IncrementalAlterConfigsRequestResource, validateOnly bool) error {
+	asked.Configs = slices.DeleteFunc(asked.Configs, clearsThrottle)
+	if len(asked.Configs) == 0 {
+		_, err := s.configsOf(asked.ResourceType, asked.ResourceName)
+		return err
+	}
+	change, err := reconfigure(asked)
+	if err != nil {
+		return err
+	}
+	return s.node.Change(ctx, controller.Request{Configure: &change}, validateOnly)
+}
+
+func clearsThrottle(c kmsg.IncrementalAlterConfigsRequestResourceConfig) bool {
+	switch c.Name {
+	case "leader.replication.throttled.replicas", "follower.replication.throttled.replicas",
+		"leader.replication.throttled.rate", "follower.replication.throttled.rate", "replica.alter.log.dirs.io.max.bytes.per.second":
+		return c.Op == kmsg.IncrementalAlterConfigOpDelete
+	}
+	return false
 }
 
 func reconfigure(asked kmsg.IncrementalAlterConfigsRequestResource) (controller.Reconfigure, error) {

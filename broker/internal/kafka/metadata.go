@@ -30,10 +30,21 @@ func (s *Server) metadata(ctx context.Context, _ client, req *kmsg.MetadataReque
 		}
 	}
 
+	if req.IncludeClusterAuthorizedOperations {
+		resp.AuthorizedOperations = clusterOperations
+	}
+	describe := func(t *meta.Topic) {
+		out := s.describeTopic(state, t)
+		if req.IncludeTopicAuthorizedOperations {
+			out.AuthorizedOperations = topicOperations
+		}
+		resp.Topics = append(resp.Topics, out)
+	}
+
 	// Version 0 has no null array, and asks for every topic with an empty one.
 	if req.Topics == nil || req.Version == 0 && len(req.Topics) == 0 {
 		for _, t := range state.Topics() {
-			resp.Topics = append(resp.Topics, s.describeTopic(state, t))
+			describe(t)
 		}
 		return resp
 	}
@@ -55,7 +66,7 @@ func (s *Server) metadata(ctx context.Context, _ client, req *kmsg.MetadataReque
 			resp.Topics = append(resp.Topics, missing)
 		case !described[t.ID]:
 			described[t.ID] = true
-			resp.Topics = append(resp.Topics, s.describeTopic(state, t))
+			describe(t)
 		}
 	}
 	return resp

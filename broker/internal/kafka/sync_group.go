@@ -8,12 +8,19 @@ package kafka
 import (
 	"context"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/logchute/logchute/broker/internal/errcode"
 )
 
+// firstWithProtocol is the first version that must repeat what JoinGroup chose.
+const firstWithProtocol = 5
+
 func (s *Server) syncGroup(ctx context.Context, from client, req *kmsg.SyncGroupRequest) kmsg.Response {
+	if req.Version >= firstWithProtocol && (req.ProtocolType == nil || req.Protocol == nil) {
+		return &kmsg.SyncGroupResponse{ErrorCode: kerr.InconsistentGroupProtocol.Code}
+	}
 	resp, err := s.groups.Do(ctx, req.Group, from.member(), req)
 	if err != nil {
 		return &kmsg.SyncGroupResponse{ErrorCode: errcode.Of(err)}

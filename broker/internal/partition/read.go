@@ -163,6 +163,9 @@ func (p *Partition) LocateUnder(isolation Isolation, believed batch.LeaderEpoch,
 		found.Offset, found.LeaderEpoch = limit, epoch
 	case Earliest:
 		found.Offset, found.LeaderEpoch = start, p.log.EpochAt(start)
+		if start == p.log.EndOffset() {
+			found.LeaderEpoch = epoch // that of the record to come
+		}
 	case MaxTimestamp:
 		found, err = p.log.MaxTimestamp(limit)
 	default:
