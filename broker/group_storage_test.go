@@ -3,6 +3,7 @@ package broker
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -13,6 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/logchute/logchute/broker/internal/controller"
+	"github.com/logchute/logchute/broker/internal/meta"
 	"github.com/logchute/logchute/broker/internal/vfs"
 )
 
@@ -133,4 +135,8 @@ func TestGroupCommitWhoseFsyncFailsHasAnUnknownOutcome(t *testing.T) {
 	r.code("OffsetFetch 8", groupAsk[*kmsg.OffsetFetchResponse](r, 8, groupFetch("g")).Groups[0].ErrorCode, kerr.CoordinatorNotAvailable)
 	r.code("OffsetFetch 1", groupAsk[*kmsg.OffsetFetchResponse](r, 1, groupFetch("g")).Topics[0].Partitions[0].ErrorCode, kerr.CoordinatorNotAvailable)
 	r.code("ListGroups", groupAsk[*kmsg.ListGroupsResponse](r, 5, &kmsg.ListGroupsRequest{}).ErrorCode, kerr.CoordinatorNotAvailable)
+	r.eventually("the controller knows", func() bool {
+		return slices.ContainsFunc(r.node.Metadata().Topic("__consumer_offsets").Partitions, func(p meta.Partition) bool { return p.Leader == meta.NoLeader })
+	})
+	r.code("ListGroups with no leader", groupAsk[*kmsg.ListGroupsResponse](r, 5, &kmsg.ListGroupsRequest{}).ErrorCode, kerr.CoordinatorNotAvailable)
 }

@@ -10,7 +10,6 @@ package coordinator
 import (
 	"context"
 	"log/slog"
-	"maps"
 	"slices"
 	"sync"
 
@@ -86,11 +85,11 @@ func (s *Service) Do(ctx context.Context, groupID string, from group.Client, req
 // List returns the groups of every partition that this broker leads.
 func (s *Service) List(ctx context.Context, req *kmsg.ListGroupsRequest) ([]kmsg.ListGroupsResponseGroup, error) {
 	var groups []kmsg.ListGroupsResponseGroup
-	for _, index := range slices.Sorted(maps.Keys(s.groups.reconcile())) {
-		c, err := s.groups.at(index)
-		if err != nil {
-			return nil, err
-		}
+	coordinators, err := s.groups.all()
+	if err != nil {
+		return nil, err
+	}
+	for _, c := range coordinators {
 		resp, err := c.do(ctx, group.Client{}, req)
 		if err != nil {
 			return nil, err

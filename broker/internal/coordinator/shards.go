@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"maps"
+	"slices"
 	"sync"
 	"unicode/utf16"
 
@@ -75,6 +77,23 @@ func (s *shards[C]) at(index int32) (none C, _ error) {
 		return none, kerr.NotCoordinator
 	}
 	return t.coordinator, nil
+}
+
+// all returns the coordinators on this node, for a listing. It fails while any
+// partition has no leader, since no broker would list what that one holds.
+func (s *shards[C]) all() (coordinators []C, _ error) {
+	for _, index := range slices.Sorted(maps.Keys(s.reconcile())) {
+		c, err := s.at(index)
+		if err != nil {
+			return nil, err
+		}
+		coordinators = append(coordinators, c)
+	}
+	topic := s.node.Metadata().Topic(s.name)
+	if topic != nil && slices.ContainsFunc(topic.Partitions, func(p meta.Partition) bool { return p.Leader == meta.NoLeader }) {
+		return nil, errcode.Errorf(kerr.CoordinatorNotAvailable, "a partition of %s has no leader", s.name)
+	}
+	return coordinators, nil
 }
 
 // locate finds a key's partition. It waits for the topic to be created, which is

@@ -3,8 +3,6 @@ package coordinator
 import (
 	"context"
 	"log/slog"
-	"maps"
-	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -163,11 +161,11 @@ func (s *Service) DescribeTransaction(ctx context.Context, id string) (txn.Trans
 
 // ListTransactions returns the transactional ids of every partition that this broker leads.
 func (s *Service) ListTransactions(ctx context.Context) (all []txn.Transaction, _ error) {
-	for _, index := range slices.Sorted(maps.Keys(s.transactions.reconcile())) {
-		c, err := s.transactions.at(index)
-		if err != nil {
-			return nil, err
-		}
+	coordinators, err := s.transactions.all()
+	if err != nil {
+		return nil, err
+	}
+	for _, c := range coordinators {
 		reply, err := c.do(ctx, txn.Describe{All: true})
 		if err != nil {
 			return nil, err
