@@ -79,8 +79,8 @@ func (f *fixture) readCommitted(maxBytes int) (records []record) {
 			if m, ok := b.Marker(); ok && !m.Commit {
 				delete(skipping, m.ProducerID)
 			}
-			for r := range b.Records() {
-				if !b.Control() && !skipping[b.ProducerID()] {
+			for r, err := range b.Records() {
+				if check(f.t, err); !b.Control() && !skipping[b.ProducerID()] {
 					records = append(records, record{offset: r.Offset, key: string(r.Key), value: string(r.Value)})
 				}
 			}

@@ -93,6 +93,90 @@ var rules = []struct {
 		edits: []string{"if !soleCandidate(*p, r.Broker) {", "if false {"},
 		test:  "controller TestADamagedReplicaCannotLeadUnlessItIsAllThereIs",
 	},
+	{
+		name: "17 producer state is rebuilt after a truncation", file: "log/truncate.go",
+		edits: []string{"t.Producers.truncate(t.End, lost, earlier, now)", ""},
+		test:  "log TestTruncateLeavesTheStateOfALogThatNeverWentFurther",
+	},
+	{
+		name: "17 the reply to a duplicate waits for the high watermark", file: "partition/append.go",
+		edits: []string{"End: appended.Last + 1,", "End: map[bool]batch.Offset{false: appended.Last + 1}[appended.Duplicate],"},
+	},
+	{
+		name: "18 producer state outlives retention", file: "log/maintain.go",
+		edits: []string{"\treturn dropped\n", "if n > 0 { l.state.Producers = producers{} }\nreturn dropped\n"},
+		test:  "log TestProducerStateOutlivesItsBatchesAndExpiresSeparately",
+	},
+	{
+		name: "19 an unknown outcome has a code of its own", file: "kafka/produce.go",
+		edits: []string{"!errors.Is(err, partition.ErrTopicDeleted)", "false"},
+		test:  ".. TestProduceWhoseFsyncFailsHasAnUnknownOutcome",
+	},
+	{
+		name: "20 a coordinator replies only once its write is committed", file: "coordinator/driver.go",
+		edits: []string{"\t\tif err := d.write(ctx, out.records)", "d.deliver(out.replies)\nif err := d.write(ctx, out.records)"},
+		test:  "coordinator TestACommitIsNeitherAcknowledgedNorVisibleUntilDurable",
+	},
+	{
+		name: "20 it serves only once it has loaded to the end", file: "coordinator/driver.go",
+		edits: []string{"err := d.store.load(ctx, m.Restore)", "var err error"},
+		test:  "coordinator TestANewCoordinatorServesNothingUntilItHasLoadedToTheEnd",
+	},
+	{
+		name: "21 offsets in a transaction come from a current member", file: "group/pending.go",
+		edits: []string{"\treturn err\n", "_ = err\nreturn nil\n"},
+		test:  "group TestAZombieCommitsNoOffsetsInATransaction",
+	},
+	{
+		name: "21 a stable read waits for pending offsets", file: "group/offsets.go",
+		edits: []string{"req.RequireStable", "false"},
+		test:  "group TestAPendingOffsetIsUnstableAndKeepsItsGroupUntilItsMarker",
+	},
+	{
+		name: "22 a partition is verified to be in the transaction", file: "txn/requests.go",
+		edits: []string{"case r.VerifyOnly:\n\t\treturn refuse(kerr.TransactionAbortable)", "case r.VerifyOnly:\nreturn Reply{}, true"},
+		test:  "txn TestVerifyingAddsNothing",
+	},
+	{
+		name: "22 a marker spoils a verification that it overtakes", file: "log/admit.go",
+		edits: []string{"p.Marked.End > v.Since", "false"},
+		test:  "log TestABatchBeginsATransactionOnlyIfNoneEndedWhileItWasVerified",
+	},
+	{
+		name: "22 transactions time out", file: "txn/transaction.go",
+		edits: []string{"t.Started.Add(t.Timeout)", "t.Started.Add(cfg.Expiry)"},
+		test:  "txn TestATransactionTimesOutEvenAcrossAFailoverAndItsProducerCanStartAgain",
+	},
+	{
+		name: "23 each transaction has an epoch of its own", file: "kafka/end_txn.go",
+		edits: []string{"req.Version >= 5", "false"},
+		test:  ".. TestARepeatedCommitDoesNotEndTheNextTransaction",
+	},
+	{
+		name: "24 a new coordinator sends the markers again", file: "txn/machine.go",
+		edits: []string{"t := m.ids[id]; t.ending() {", "t := m.ids[id]; false {"},
+		test:  "sim TestTransactionsAreAtomicThroughFaults",
+	},
+	{
+		name: "24 the decision is durable before any marker", file: "coordinator/driver.go",
+		edits: []string{"\t\tif err := d.write(ctx, out.records)", "for _, task := range out.tasks { task(ctx) }\nout.tasks = nil\nif err := d.write(ctx, out.records)"},
+		test:  ".. TestNoMarkerIsWrittenForADecisionThatIsNotDurable",
+	},
+	{
+		name: "24 markers are fenced by coordinator epoch", file: "log/admit.go",
+		edits: []string{"m.CoordinatorEpoch < p.Marked.Coordinator", "false"},
+		test:  "log TestAMarkerThatComesLateDoesNotEndTheNextTransaction",
+	},
+	{
+		name: "25 a new owner of a transactional id fences the old", file: "txn/requests.go",
+		edits: []string{"\tcase t.State == Ongoing:\n\t\tt.bump(r.Producer)\n", "case !recovering:\nreturn Reply{Producer: t.Producer}, true\ncase t.State == Ongoing:\nt.bump(r.Producer)\n"},
+		test:  "txn TestASuccessorFencesTheProducerAndAbortsItsTransaction",
+	},
+	{
+		name: "26 the stable offset follows the high watermark with no further write", file: "log/transactions.go",
+		edits: []string{"range ts.Ending.from(committed)", "range ts.Ending"},
+		test:  "log TestTheStableOffsetWaitsForEveryMarkerToBeCommitted",
+	},
 }
 
 func TestSwitchingOffAnyRuleFailsATest(t *testing.T) {
@@ -101,6 +185,9 @@ func TestSwitchingOffAnyRuleFailsATest(t *testing.T) {
 			args := []string{"test", "-vet", "off", "-count", "1", "-ldflags", "-s -w", "-overlay", overlay(t, rule.file, rule.edits)}
 			if pkg, name, directed := strings.Cut(rule.test, " "); directed {
 				args = append(args, "../"+pkg, "-run", "^"+name+"$")
+				if pkg == "sim" {
+					args = append(args, "-first", "1", "-seeds", "1000")
+				}
 			} else {
 				args = append(args, ".", "-run", "^TestSeeds$", "-first", "1", "-seeds", "1000")
 			}

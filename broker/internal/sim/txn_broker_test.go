@@ -115,8 +115,10 @@ func (h *txnHistory) coordinator(p *process) *txnCoordinator {
 		got, err := c.log.Fetch(partition.Fetch{LeaderEpoch: c.epoch, Offset: next, MaxBytes: 1 << 20, AtLeastOne: true})
 		h.must(err)
 		next = got.Records.Next()
-		for b := range batch.All(h.bytes(got)) {
-			for r := range b.Records() {
+		for b, err := range batch.All(h.bytes(got)) {
+			h.must(err)
+			for r, err := range b.Records() {
+				h.must(err)
 				h.must(c.machine.Restore(txn.Record{Key: r.Key, Value: r.Value}))
 			}
 		}
