@@ -60,7 +60,7 @@ func TestAnAckFollowsTheRecordsAndThePosition(t *testing.T) {
 	acked := 0
 	source.onAck = func(_ string, at int) {
 		positions := c.values("p.in.positions")
-		if end := c.bounds("t").End; int(end) < at || !slices.Contains(positions, fmt.Sprint(at)) || at <= acked {
+		if end := len(c.values("t")); end < at || !slices.Contains(positions, fmt.Sprint(at)) || at <= acked {
 			t.Errorf("acknowledged %d after %d, with %d records and the positions %q in the log", at, acked, end, positions)
 		}
 		acked = at
@@ -156,7 +156,7 @@ func TestWorkersShareSplitsAndHandThemOverWithoutRepeats(t *testing.T) {
 	addUntil("the second worker reads", reads(second))
 	check(t, first.Close())
 	addUntil("more are added", func() bool { return true })
-	eventually(t, "all are in the log", func() bool { return int(c.bounds("t").End) >= added })
+	eventually(t, "all are in the log", func() bool { return len(c.values("t")) >= added })
 	check(t, second.Close())
 	wantEach(t, c.values("t"), numbered(0, added))
 }

@@ -33,6 +33,7 @@ func sourceOptions() []sdk.Option {
 		typeOption(),
 		{Name: "topic", Type: sdk.String, Required: true, Doc: "The topic that receives the records."},
 		{Name: "key", Type: sdk.Field, Doc: "The field whose value is each record's key, and so picks its partition."},
+		deliveryOption(),
 	}
 }
 
@@ -45,6 +46,7 @@ func sinkOptions() []sdk.Option {
 		{Name: "start", Type: sdk.String, Default: "earliest", Doc: "Where a sink with no position begins: earliest, latest or an RFC 3339 time."},
 		{Name: "on_gap", Type: sdk.String, Default: "stop", Choices: []string{"stop", "skip"}, Doc: "What to do when records that the sink needs are gone."},
 		{Name: "flush", Type: sdk.Object, Options: flushOptions(), Doc: "When to commit: at whichever limit comes first."},
+		deliveryOption(),
 	}
 }
 

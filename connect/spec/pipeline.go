@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"cmp"
 	"math"
 	"strconv"
 	"strings"
@@ -123,6 +124,8 @@ func (b *builder) source(n *node) Source {
 	if options != nil {
 		connector := offer.Sources[chosen]
 		source.Local = connector.Local
+		most := cmp.Or(connector.Delivery, sdk.ExactlyOnce)
+		source.Delivery = cmp.Or(b.delivery(own.field("delivery"), most, source.Type+" source"), weaker(most, DefaultSourceDelivery))
 		source.Connector = configure(b, options, connector.New)
 	}
 	return source
@@ -150,6 +153,8 @@ func (b *builder) sink(n *node) Sink {
 		sink.Topics = append(sink.Topics, topic.text)
 	}
 	if options != nil {
+		most := cmp.Or(offer.Sinks[chosen].Delivery, sdk.AtLeastOnce)
+		sink.Delivery = cmp.Or(b.delivery(own.field("delivery"), most, sink.Type+" sink"), most)
 		sink.Connector = configure(b, options, offer.Sinks[chosen].New)
 	}
 	if locator, ok := sink.Connector.(sdk.Locator); ok {

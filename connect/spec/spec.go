@@ -71,6 +71,8 @@ type Source struct {
 	Key sdk.FieldPath
 	// Local is the connector's [sdk.SourceConnector.Local].
 	Local bool
+	// Delivery is what it promises. Empty means [DefaultSourceDelivery].
+	Delivery sdk.Delivery
 	// Connector is what the connector's New returned.
 	Connector sdk.Source
 }
@@ -89,6 +91,8 @@ type Sink struct {
 	Start Start
 	// SkipGaps lets it go on when records that it needs are gone.
 	SkipGaps bool
+	// Delivery is what it promises. Empty means [sdk.AtLeastOnce].
+	Delivery sdk.Delivery
 	// Transforms apply to each record before the connector sees it.
 	Transforms Transforms
 	// FlushEvery is the longest that a record waits for a commit. It is positive.

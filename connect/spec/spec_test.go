@@ -27,13 +27,13 @@ func TestEveryKeyReachesThePipeline(t *testing.T) {
 			"plain":  {},
 		},
 		Sources: []Source{{
-			Name: "web", Type: "file", Topic: "clicks", Key: sdk.FieldPath{"user", "a.b"}, Local: true,
+			Name: "web", Type: "file", Topic: "clicks", Key: sdk.FieldPath{"user", "a.b"}, Local: true, Delivery: DefaultSourceDelivery,
 			Connector: fakeSource{config: config(`{"paths":["logs/Zürich.jsonl"]}`)},
 		}},
 		Sinks: []Sink{{
 			Name: "lake", Type: "table", Topics: []string{"clicks", "audit"}, Tasks: 2,
 			Start:    Start{Time: time.Date(2026, 1, 31, 9, 0, 0, 0, time.UTC)},
-			SkipGaps: true, FlushEvery: 2 * time.Second, FlushSize: 1 << 20,
+			SkipGaps: true, Delivery: sdk.AtLeastOnce, FlushEvery: 2 * time.Second, FlushSize: 1 << 20,
 			Connector: fakeSink{config(`{"block":1024,"codec":"snappy","columns":{"a.b":"double"},"metadata":true,` +
 				`"partition":{"fields":["country"],"lateness":1000000000,"time":"at"},"path":"out"}`), "/project/out"},
 		}},
@@ -47,7 +47,7 @@ func TestAbsentAndEmptyKeysGetTheirDefaults(t *testing.T) {
 	for _, text := range []string{withSink(), withSink("flush: {}"), withSink("flush:", "tasks: ~", "codec: null", "partition:") + "sources:\n"} {
 		p := mustLoad(t, text)
 		want := Sink{
-			Name: "s", Type: "table", Topics: []string{"t"}, Tasks: 1,
+			Name: "s", Type: "table", Topics: []string{"t"}, Tasks: 1, Delivery: sdk.AtLeastOnce,
 			FlushEvery: time.Minute, FlushSize: 128 << 20, Connector: p.Sinks[0].Connector,
 		}
 		if !reflect.DeepEqual(p.Sinks[0], want) || sinkValues(p, 0) != `{"codec":"snappy","path":"out"}` {

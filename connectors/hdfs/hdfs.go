@@ -22,7 +22,8 @@ func Connector() sdk.SinkConnector {
 			Summary: "Lands JSON records exactly once as Hive-partitioned Parquet or JSON Lines files in HDFS.",
 			Options: slices.Concat(ownOptions(), []sdk.Option{lake.FormatOption()}, lake.Options()),
 		},
-		New: newSink,
+		Delivery: sdk.ExactlyOnce,
+		New:      newSink,
 	}
 }
 

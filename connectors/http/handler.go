@@ -67,11 +67,12 @@ func (h *handler) accept(w http.ResponseWriter, r *http.Request) (int, *refusal)
 	records := &request{durable: make(chan struct{})}
 	refused := h.receive(w, r, records)
 	if refused == nil && records.count > 0 {
+		records.print = fingerprintOf(r, records.lines)
 		ctx, cancel := h.patience(r)
 		defer cancel()
 		select {
 		case h.queue.offers <- records:
-			return records.count, h.awaitDurable(ctx, records)
+			return records.count, h.awaitDurable(ctx, w, records)
 		case <-ctx.Done():
 			refused = h.busy()
 		}
@@ -114,7 +115,7 @@ func (h *handler) busy() *refusal {
 	return refuse(http.StatusTooManyRequests, "records are arriving faster than the log takes them, and nothing of this request was stored; send it again")
 }
 
-func (h *handler) awaitDurable(ctx context.Context, records *request) *refusal {
+func (h *handler) awaitDurable(ctx context.Context, w http.ResponseWriter, records *request) *refusal {
 	select {
 	case <-records.durable:
 	case <-ctx.Done():
@@ -122,8 +123,14 @@ func (h *handler) awaitDurable(ctx context.Context, records *request) *refusal {
 	// A stop follows hard on the last acknowledgement, which must win.
 	select {
 	case <-records.durable:
-		return nil
 	default:
-		return refuse(http.StatusServiceUnavailable, "the log has not confirmed these records; send them again, though that may repeat some")
+		return refuse(http.StatusServiceUnavailable, "the log has not confirmed these records; send them again, though without an Idempotency-Key that may repeat some")
 	}
+	if records.verdict == misused {
+		return refuse(http.StatusUnprocessableEntity, "this Idempotency-Key came before with other records, so these were not stored; give each request a key of its own")
+	}
+	if records.verdict == repeated {
+		w.Header().Set("Idempotent-Replayed", "true")
+	}
+	return nil
 }

@@ -2,7 +2,7 @@
 //
 // A request is all or nothing. Its body is checked whole before any record goes
 // on, its records travel in one batch, and it is answered 200 only when that
-// batch has been acknowledged.
+// batch has been acknowledged. Its Idempotency-Key is stored with that batch.
 //
 // Of Logchute the package imports only plugins/sdk.
 package http
@@ -34,10 +34,12 @@ func Connector() sdk.SourceConnector {
 				}},
 				{Name: "max_body", Type: sdk.Size, Default: "16MiB", Doc: "The largest body, before and after gzip is undone."},
 				{Name: "timeout", Type: sdk.Duration, Default: "30s", Doc: "How long a request may wait for its turn, for its body to arrive, and then for the log."},
+				{Name: "idempotency_window", Type: sdk.Duration, Default: "24h", Doc: "How long a repeated Idempotency-Key is dropped, among the last 100,000. 0s ignores the header."},
 			},
 		},
-		Local: true,
-		New:   newSource,
+		Local:    true,
+		Delivery: sdk.AtLeastOnce,
+		New:      newSource,
 	}
 }
 
@@ -51,12 +53,18 @@ type options struct {
 	TLS      *struct{ Cert, Key string } `json:"tls"`
 	MaxBody  int64                       `json:"max_body"`
 	Timeout  time.Duration               `json:"timeout"`
+
+	IdempotencyWindow time.Duration `json:"idempotency_window"`
 }
 
 type source struct {
 	options
+	durablePages
 	config sdk.Config
 }
+
+// KeepsNotes asks the runtime to commit keys together with their records.
+func (s *source) KeepsNotes() bool { return s.IdempotencyWindow > 0 }
 
 func newSource(config sdk.Config) (sdk.Source, error) {
 	s := &source{config: config}
@@ -84,6 +92,9 @@ func newSource(config sdk.Config) (sdk.Source, error) {
 	}
 	if s.Timeout <= 0 {
 		refuse("timeout", "must be above zero")
+	}
+	if s.IdempotencyWindow < 0 {
+		refuse("idempotency_window", "must not be negative; 0s ignores the header")
 	}
 	if mistakes != nil {
 		return nil, errors.Join(mistakes...)

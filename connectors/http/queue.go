@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"time"
 
 	"golang.org/x/sync/semaphore"
 
@@ -29,7 +30,10 @@ type request struct {
 	lines []byte
 	count int
 	// held is its share of the queue's room.
-	held    int64
+	held int64
+	// print is nil if it has no key. verdict is set before durable is closed.
+	print   *fingerprint
+	verdict verdict
 	durable chan struct{}
 }
 
@@ -45,6 +49,10 @@ type queue struct {
 	serving context.Context
 	stop    context.CancelCauseFunc
 	batches int64
+	keys    *keys
+	// notes are the pages of keys that the last batch changed.
+	notes   map[string][]byte
+	durable *durablePages
 
 	mu      sync.Mutex
 	pending []pendingBatch
@@ -53,15 +61,17 @@ type queue struct {
 type pendingBatch struct {
 	position []byte
 	requests []*request
+	notes    map[string][]byte
 }
 
-func newQueue(maxBody int64) *queue {
-	q := &queue{room: semaphore.NewWeighted(roomBodies * maxBody), offers: make(chan *request)}
+func newQueue(maxBody int64, keys *keys, durable *durablePages) *queue {
+	q := &queue{room: semaphore.NewWeighted(roomBodies * maxBody), offers: make(chan *request), keys: keys, durable: durable}
 	q.serving, q.stop = context.WithCancelCause(context.Background())
 	return q
 }
 
-// Read joins the requests that are waiting, and never divides one.
+// Read joins the requests that are waiting, and never divides one. A repeat has no
+// records, but waits for its batch all the same, and so for its original's.
 func (q *queue) Read(ctx context.Context) (sdk.SourceBatch, error) {
 	var next *request
 	select {
@@ -74,9 +84,12 @@ func (q *queue) Read(ctx context.Context) (sdk.SourceBatch, error) {
 	var requests []*request
 	var records []sdk.Record
 	for size := 0; next != nil; {
-		requests, records = append(requests, next), slices.Grow(records, next.count)
-		for line := range bytes.SplitSeq(next.lines, newline) {
-			records = append(records, sdk.Record{Value: line})
+		requests = append(requests, next)
+		if next.verdict = q.keys.judge(next.print, time.Now()); next.verdict == fresh {
+			records = slices.Grow(records, next.count)
+			for line := range bytes.SplitSeq(next.lines, newline) {
+				records = append(records, sdk.Record{Value: line})
+			}
 		}
 		if size += len(next.lines); size >= batchBytes || len(records) >= batchRecords {
 			break
@@ -88,18 +101,23 @@ func (q *queue) Read(ctx context.Context) (sdk.SourceBatch, error) {
 		}
 	}
 	q.batches++
+	q.notes = q.keys.takeChanges()
 	position := fmt.Appendf(nil, positionFormat, q.batches)
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	q.pending = append(q.pending, pendingBatch{position, requests})
+	q.pending = append(q.pending, pendingBatch{position, requests, q.notes})
 	return sdk.SourceBatch{Records: records, Position: position}, nil
 }
+
+// Notes is how the runtime learns what to store with the batch just read.
+func (q *queue) Notes() map[string][]byte { return q.notes }
 
 func (q *queue) Ack(_ context.Context, position []byte) error {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	covered := 1 + slices.IndexFunc(q.pending, func(b pendingBatch) bool { return bytes.Equal(b.position, position) })
 	for _, batch := range q.pending[:covered] {
+		q.durable.add(batch.notes)
 		for _, r := range batch.requests {
 			q.room.Release(r.held)
 			close(r.durable)

@@ -34,11 +34,15 @@ type server struct {
 }
 
 func (s *source) serve(task sdk.SourceTask) (sdk.Reader, error) {
+	keys, err := s.open(s.IdempotencyWindow)
+	if err != nil {
+		return nil, err
+	}
 	listener, err := s.listen()
 	if err != nil {
 		return nil, err
 	}
-	v := &server{queue: newQueue(s.MaxBody), address: listener.Addr()}
+	v := &server{queue: newQueue(s.MaxBody, keys, &s.durablePages), address: listener.Addr()}
 	v.http = &http.Server{
 		Handler:           &handler{options: s.options, queue: v.queue, maxRecordBytes: task.MaxRecordBytes, log: task.Log},
 		MaxHeaderBytes:    maxHeaderBytes,

@@ -21,7 +21,8 @@ func Connector() sdk.SinkConnector {
 			Summary: "Lands JSON records exactly once as Hive-partitioned Parquet files in a local folder.",
 			Options: append([]sdk.Option{path}, lake.Options()...),
 		},
-		New: newSink,
+		Delivery: sdk.ExactlyOnce,
+		New:      newSink,
 	}
 }
 

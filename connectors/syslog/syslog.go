@@ -34,8 +34,9 @@ func Connector() sdk.SourceConnector {
 				{Name: "max_message", Type: sdk.Size, Default: "64KiB", Doc: "The longest message. A longer one goes to the dead letters."},
 			},
 		},
-		Local: true,
-		New:   newSource,
+		Local:    true,
+		Delivery: sdk.AtMostOnce,
+		New:      newSource,
 	}
 }
 

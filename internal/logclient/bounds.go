@@ -22,7 +22,11 @@ const (
 	earliest = -2
 )
 
-const readCommitted = 1
+// The isolation levels.
+const (
+	readUncommitted = 0
+	readCommitted   = 1
+)
 
 // Snapshot is what some topics held at one moment.
 type Snapshot struct {
@@ -69,9 +73,37 @@ func (s Snapshot) positions(offset func(Bounds) sdk.Offset) map[sdk.Partition]sd
 
 // Snapshot asks the cluster, and never a cache, about topics. It waits for each
 // of their partitions to have a leader.
-func (c *Client) Snapshot(ctx context.Context, topics ...string) (snapshot Snapshot, err error) {
+func (c *Client) Snapshot(ctx context.Context, topics ...string) (Snapshot, error) {
+	return c.snapshotAt(ctx, topics, readCommitted)
+}
+
+// Written is [Client.Snapshot] with high watermarks for ends. They count the records
+// of open transactions, and the committed ones that those hide.
+func (c *Client) Written(ctx context.Context, topics ...string) (Snapshot, error) {
+	return c.snapshotAt(ctx, topics, readUncommitted)
+}
+
+// AwaitStable waits until no transaction is open before an offset.
+func (c *Client) AwaitStable(ctx context.Context, partition sdk.Partition, offset sdk.Offset) error {
+	for looks := 0; ; looks++ {
+		var ends map[sdk.Partition]sdk.Offset
+		if err := c.withView(ctx, []string{partition.Topic}, func(v view) (err error) {
+			ends, err = c.listOffsets(ctx, v, []sdk.Partition{partition}, latest, readCommitted)
+			return err
+		}); err != nil || ends[partition] >= offset {
+			return err
+		}
+		select {
+		case <-time.After(pause(looks)):
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+func (c *Client) snapshotAt(ctx context.Context, topics []string, isolation int8) (snapshot Snapshot, err error) {
 	err = c.withView(ctx, topics, func(v view) (err error) {
-		snapshot, err = c.snapshot(ctx, v)
+		snapshot, err = c.snapshot(ctx, v, isolation)
 		return err
 	})
 	return snapshot, err
@@ -88,7 +120,7 @@ func (c *Client) withView(ctx context.Context, topics []string, try func(view) e
 	})
 }
 
-func (c *Client) snapshot(ctx context.Context, v view) (Snapshot, error) {
+func (c *Client) snapshot(ctx context.Context, v view, isolation int8) (Snapshot, error) {
 	snapshot := Snapshot{ClusterID: v.clusterID, Partitions: map[sdk.Partition]Bounds{}}
 	for name, topic := range v.topics {
 		for index, p := range topic.partitions {
@@ -96,11 +128,11 @@ func (c *Client) snapshot(ctx context.Context, v view) (Snapshot, error) {
 		}
 	}
 	partitions := snapshot.Sorted()
-	starts, err := c.listOffsets(ctx, v, partitions, earliest)
+	starts, err := c.listOffsets(ctx, v, partitions, earliest, isolation)
 	if err != nil {
 		return Snapshot{}, err
 	}
-	ends, err := c.listOffsets(ctx, v, partitions, latest)
+	ends, err := c.listOffsets(ctx, v, partitions, latest, isolation)
 	if err != nil {
 		return Snapshot{}, err
 	}
@@ -117,7 +149,7 @@ func (c *Client) AtTime(ctx context.Context, snapshot Snapshot, t time.Time) (ma
 	partitions := snapshot.Sorted()
 	var offsets map[sdk.Partition]sdk.Offset
 	if err := c.withView(ctx, topicsOf(partitions), func(v view) (err error) {
-		offsets, err = c.listOffsets(ctx, v, partitions, max(t.UnixMilli(), 0))
+		offsets, err = c.listOffsets(ctx, v, partitions, max(t.UnixMilli(), 0), readCommitted)
 		return err
 	}); err != nil {
 		return nil, err
@@ -186,7 +218,7 @@ func WireTopicID(text sdk.TopicID) (id [16]byte) {
 
 // listOffsets asks the leaders of some partitions, which are in order. It names
 // their epochs, so that a leader that has been deposed, and has not heard, refuses.
-func (c *Client) listOffsets(ctx context.Context, v view, partitions []sdk.Partition, timestamp int64) (map[sdk.Partition]sdk.Offset, error) {
+func (c *Client) listOffsets(ctx context.Context, v view, partitions []sdk.Partition, timestamp int64, isolation int8) (map[sdk.Partition]sdk.Offset, error) {
 	requests := map[int32]*kmsg.ListOffsetsRequest{}
 	for _, partition := range partitions {
 		leader, epoch, err := v.leader(partition)
@@ -196,7 +228,7 @@ func (c *Client) listOffsets(ctx context.Context, v view, partitions []sdk.Parti
 		request := requests[leader]
 		if request == nil {
 			request = kmsg.NewPtrListOffsetsRequest()
-			request.IsolationLevel, requests[leader] = readCommitted, request
+			request.IsolationLevel, requests[leader] = isolation, request
 		}
 		if len(request.Topics) == 0 || request.Topics[len(request.Topics)-1].Topic != partition.Topic {
 			request.Topics = append(request.Topics, kmsg.ListOffsetsRequestTopic{Topic: partition.Topic})

@@ -94,7 +94,7 @@ func (r *Reader) findHoles(ctx context.Context, partitions []sdk.Partition) (fou
 		_, _, err := v.leader(partition)
 		failure = cmp.Or(failure, err)
 		return err != nil
-	}), latest)
+	}), latest, readCommitted)
 	if err != nil {
 		return nil, err
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -20,6 +21,8 @@ type Producer struct {
 	MaxRecordBytes int
 	// Compacted is set if the topic refuses a record with no key.
 	Compacted bool
+	// included has the batch limit, as an int32, of each other topic that it writes.
+	included sync.Map
 }
 
 // Producer returns an idempotent producer for a topic. Like Kafka's Java
@@ -29,27 +32,51 @@ func (c *Client) Producer(ctx context.Context, topic string, options ...kgo.Opt)
 	if err != nil {
 		return nil, err
 	}
-	limit := limits.batchBytes
-	const smallestBatch = 512 // What franz-go can be held to.
-	if limit < smallestBatch {
-		return nil, fmt.Errorf("topic %s has max.message.bytes=%d; raise it to at least %d", topic, limit, smallestBatch)
-	}
-	limit = min(limit, maxWireBytes/2)
-	client, err := c.With(append(options,
-		kgo.DefaultProduceTopic(topic),
-		kgo.ProducerBatchMaxBytes(int32(limit)),
-		kgo.ProducerLinger(2*time.Millisecond),
-	)...)
+	limit, err := limits.producerBatch(topic)
 	if err != nil {
 		return nil, err
 	}
-	return &Producer{Client: client, MaxRecordBytes: limit - recordOverhead, Compacted: limits.compacted}, nil
+	p := &Producer{MaxRecordBytes: int(limit) - recordOverhead, Compacted: limits.compacted}
+	if p.Client, err = c.With(append(options,
+		kgo.DefaultProduceTopic(topic),
+		kgo.ProducerBatchMaxBytesFn(func(topic string) int32 {
+			if other, ok := p.included.Load(topic); ok {
+				return other.(int32)
+			}
+			return limit
+		}),
+		kgo.ProducerLinger(2*time.Millisecond),
+	)...); err != nil {
+		return nil, err
+	}
+	return p, nil
+}
+
+// Include prepares the producer for records that name another topic.
+func (p *Producer) Include(ctx context.Context, topic string) error {
+	limits, err := p.limits(ctx, topic)
+	if err != nil {
+		return err
+	}
+	limit, err := limits.producerBatch(topic)
+	if err == nil {
+		p.included.Store(topic, limit)
+	}
+	return err
 }
 
 // limits is what a topic's settings mean for its records.
 type limits struct {
 	batchBytes int
 	compacted  bool
+}
+
+func (l limits) producerBatch(topic string) (int32, error) {
+	const smallest = 512 // What franz-go can be held to.
+	if l.batchBytes < smallest {
+		return 0, fmt.Errorf("topic %s has max.message.bytes=%d; raise it to at least %d", topic, l.batchBytes, smallest)
+	}
+	return int32(min(l.batchBytes, maxWireBytes/2)), nil
 }
 
 func (c *Client) limits(ctx context.Context, topic string) (l limits, err error) {

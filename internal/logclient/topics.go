@@ -94,7 +94,7 @@ func (c *Client) awaitTopic(ctx context.Context, name string, partitions int32) 
 		} else if err != nil {
 			return err
 		}
-		_, err = c.snapshot(ctx, v)
+		_, err = c.snapshot(ctx, v, readCommitted)
 		return err
 	})
 }

@@ -97,7 +97,8 @@ func (p *Plugin) Spec() sdk.Spec {
 // Source returns the plugin as a source, if it is one.
 func (p *Plugin) Source() (sdk.SourceConnector, bool) {
 	traits := p.described.GetSource()
-	return sdk.SourceConnector{Spec: p.Spec(), Local: traits.GetLocal(), New: func(config sdk.Config) (sdk.Source, error) {
+	delivery := sdk.Delivery(traits.GetDelivery())
+	return sdk.SourceConnector{Spec: p.Spec(), Local: traits.GetLocal(), Delivery: delivery, New: func(config sdk.Config) (sdk.Source, error) {
 		c, err := p.configure(config)
 		if err != nil {
 			return nil, err
@@ -108,13 +109,14 @@ func (p *Plugin) Source() (sdk.SourceConnector, bool) {
 
 // Sink returns the plugin as a sink, if it is one.
 func (p *Plugin) Sink() (sdk.SinkConnector, bool) {
-	return sdk.SinkConnector{Spec: p.Spec(), New: func(config sdk.Config) (sdk.Sink, error) {
+	traits := p.described.GetSink()
+	return sdk.SinkConnector{Spec: p.Spec(), Delivery: sdk.Delivery(traits.GetDelivery()), New: func(config sdk.Config) (sdk.Sink, error) {
 		c, err := p.configure(config)
 		if err != nil {
 			return nil, err
 		}
 		return sink{c}, nil
-	}}, p.described.GetSink() != nil
+	}}, traits != nil
 }
 
 // Kill ends the plugin's processes with no warning, as a crash would, and waits

@@ -8,6 +8,9 @@ import (
 // SinkConnector describes a type of sink.
 type SinkConnector struct {
 	Spec Spec
+	// Delivery is the most that the sink can promise. Empty means [AtLeastOnce].
+	// For [ExactlyOnce], every writer must be an [ExactlyOnceWriter].
+	Delivery Delivery
 	// New checks the configuration and does no I/O: validation calls it too.
 	// It reports a bad value as an [*OptionError], and several joined by
 	// errors.Join.

@@ -12,6 +12,11 @@ type SourceConnector struct {
 	// local files. Every worker runs all the splits that it sees, and keeps
 	// positions of its own. Other sources share their splits among workers.
 	Local bool
+	// Delivery is the most that the source can promise. Empty means [ExactlyOnce],
+	// for which a reader opened at a position must give just the records after
+	// it. A source that has its senders repeat what was not acknowledged says
+	// [AtLeastOnce], and one whose records cannot be had again [AtMostOnce].
+	Delivery Delivery
 	// New checks the configuration and does no I/O: validation calls it too.
 	// It reports a bad value as an [*OptionError], and several joined by
 	// errors.Join.

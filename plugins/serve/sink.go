@@ -26,7 +26,8 @@ type writer struct {
 }
 
 func (s *sinkService) Describe(context.Context, *pb.DescribeRequest) (*pb.DescribeResponse, error) {
-	return &pb.DescribeResponse{Spec: wire.EncodeSpec(s.connector.Spec), Kind: &pb.DescribeResponse_Sink{Sink: &pb.SinkTraits{}}}, nil
+	kind := &pb.DescribeResponse_Sink{Sink: &pb.SinkTraits{Delivery: string(s.connector.Delivery)}}
+	return &pb.DescribeResponse{Spec: wire.EncodeSpec(s.connector.Spec), Kind: kind}, nil
 }
 
 func (s *sinkService) Configure(_ context.Context, request *pb.ConfigureRequest) (*pb.ConfigureResponse, error) {

@@ -26,7 +26,7 @@ type reader struct {
 }
 
 func (s *sourceService) Describe(context.Context, *pb.DescribeRequest) (*pb.DescribeResponse, error) {
-	kind := &pb.DescribeResponse_Source{Source: &pb.SourceTraits{Local: s.connector.Local}}
+	kind := &pb.DescribeResponse_Source{Source: &pb.SourceTraits{Local: s.connector.Local, Delivery: string(s.connector.Delivery)}}
 	return &pb.DescribeResponse{Spec: wire.EncodeSpec(s.connector.Spec), Kind: kind}, nil
 }
 

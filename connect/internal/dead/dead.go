@@ -36,6 +36,8 @@ type Letters struct {
 	client *logclient.Client
 	topic  string
 	log    *slog.Logger
+	// lent, unless nil, is the producer to use.
+	lent *logclient.Producer
 
 	mu       sync.Mutex
 	producer *logclient.Producer
@@ -44,6 +46,12 @@ type Letters struct {
 // NewLetters returns the dead letters of a connector's group.
 func NewLetters(client *logclient.Client, group string, log *slog.Logger) *Letters {
 	return &Letters{client: client, topic: Topic(group), log: log}
+}
+
+// NewLettersVia is [NewLetters] for letters that go by a given producer, and so are
+// part of its transactions. A send that fails closes it only if ctx has ended.
+func NewLettersVia(producer *logclient.Producer, group string, log *slog.Logger) *Letters {
+	return &Letters{client: producer.Client, topic: Topic(group), log: log, lent: producer}
 }
 
 // SendFromLog returns once the rejected records of a sink's batch are durable.
@@ -89,6 +97,7 @@ func (l *Letters) send(ctx context.Context, origin string, rejected []sdk.Reject
 		letters := make([]*kgo.Record, len(some))
 		for i, rejection := range some {
 			letters[i] = write(rejection)
+			letters[i].Topic = l.topic
 		}
 		if err := l.produce(ctx, letters, origin, rejected[0].Reason); err != nil {
 			return fmt.Errorf("send dead letters from %s to topic %s: %w", origin, l.topic, err)
@@ -124,7 +133,11 @@ func (l *Letters) open(ctx context.Context) (err error) {
 	}}); err != nil {
 		return err
 	}
-	l.producer, err = l.client.Producer(ctx, l.topic)
+	if l.lent == nil {
+		l.producer, err = l.client.Producer(ctx, l.topic)
+	} else if err = l.lent.Include(ctx, l.topic); err == nil {
+		l.producer = l.lent
+	}
 	return err
 }
 
@@ -136,10 +149,10 @@ func (l *Letters) Close() {
 }
 
 func (l *Letters) closeLocked() {
-	if l.producer != nil {
+	if l.producer != l.lent && l.producer != nil {
 		l.producer.Close()
-		l.producer = nil
 	}
+	l.producer = nil
 }
 
 func letter(key []byte, record sdk.Record, reason string, origin ...kgo.RecordHeader) *kgo.Record {

@@ -2,6 +2,7 @@ package sink
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 
@@ -67,6 +68,9 @@ func (t *task) open(ctx context.Context, partitions []sdk.Partition, log logclie
 	if exact, ok := writer.(sdk.ExactlyOnceWriter); ok {
 		s.exact = true
 		err = s.resumeFromDestination(partitions, exact.Resume(), committed)
+	} else if t.cfg.Delivery == sdk.ExactlyOnce {
+		err = sdk.Permanent(errors.New("the connector promises exactly-once, but its writer keeps no positions; " +
+			"mend the connector, or set delivery: at-least-once"))
 	} else {
 		err = s.resumeFromGroup(ctx, partitions, log, start, committed)
 	}

@@ -122,6 +122,13 @@ func (s *session) poll(lease, grace context.Context, reader *logclient.Reader, a
 }
 
 func (s *session) write(ctx context.Context, batch sdk.SinkBatch) error {
+	if s.cfg.Delivery == sdk.AtMostOnce && !s.exact {
+		// A write may take effect before its commit, so the group must pass it first.
+		s.positions[batch.Partition] = batch.To
+		if err := s.tellGroup(ctx); err != nil {
+			return err
+		}
+	}
 	result, err := s.feeder.feed(ctx, batch, s.writer.Write)
 	if err != nil {
 		return err
@@ -159,7 +166,8 @@ func (s *session) complete(ctx context.Context) error {
 		return nil
 	}
 	return completer.Complete(ctx, func() (map[sdk.Partition]sdk.Position, error) {
-		log, err := s.currentLog(ctx)
+		// A partition is not idle while an open transaction hides records of it.
+		log, err := s.checked(s.client.Written(ctx, s.cfg.Topics...))
 		return log.Latest(), err
 	})
 }

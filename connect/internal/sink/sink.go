@@ -210,7 +210,11 @@ func (t *task) work(ctx context.Context) error {
 }
 
 func (t *task) currentLog(ctx context.Context) (logclient.Snapshot, error) {
-	snapshot, err := t.client.Snapshot(ctx, t.cfg.Topics...)
+	return t.checked(t.client.Snapshot(ctx, t.cfg.Topics...))
+}
+
+// checked fails a snapshot whose topics are not those that the task joined for.
+func (t *task) checked(snapshot logclient.Snapshot, err error) (logclient.Snapshot, error) {
 	if errors.Is(err, logclient.ErrNoTopic) {
 		return snapshot, fmt.Errorf("%w: %w", errTopicsChanged, err)
 	} else if err != nil {

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -22,7 +21,8 @@ import (
 //
 // Its header claimHeader has the offset at which the partition ended when the writer
 // took it up, and so grows from each holder to the next. A worker that wakes from
-// being frozen may still store a position, and that is how the stale one is told.
+// being frozen, and that no transaction fences, may still store a position, and that
+// is how the stale one is told.
 const (
 	keyVersion  = "1"
 	anyWorker   = "*"
@@ -46,68 +46,60 @@ func (s *Source) ensurePositionsTopic(ctx context.Context) error {
 	return err
 }
 
-// positions holds the durable position of each split that this worker reads.
+// keyPrefix starts the key of each position that this worker may hold.
+func (s *Source) keyPrefix() string {
+	if s.cfg.Local {
+		return keyVersion + " " + s.cfg.Group.Worker + " "
+	}
+	return keyVersion + " " + anyWorker + " "
+}
+
+// partitionOf returns which of all the topic's partitions a split's position hashes to.
+func (s *Source) partitionOf(split string, all []sdk.Partition) sdk.Partition {
+	return all[kgo.StickyKeyPartitioner(nil).ForTopic("").Partition(&kgo.Record{Key: []byte(s.keyPrefix() + split)}, len(all))]
+}
+
+// positions holds the position of each split of one lane.
 type positions struct {
-	client     *logclient.Client
-	producer   *logclient.Producer
-	prefix     string
-	partitions []sdk.Partition // all of the topic's, in order
+	topic, prefix string
+	// claimOn returns the claim that a split's position carries.
+	claimOn func(split string) sdk.Offset
 
 	mu     sync.Mutex
 	latest map[string][]byte
-	claims map[sdk.Partition]sdk.Position
 }
 
-func (s *Source) openPositions(ctx context.Context) (*positions, error) {
-	snapshot, err := s.client.Snapshot(ctx, s.positionsTopic())
+// loadPositions reads what is committed in a partition, or in all for a local source,
+// up to the high watermark. The last stable offset would not do: another worker's
+// open transaction can hold it before this one's last position.
+func (s *Source) loadPositions(ctx context.Context, partition sdk.Partition) (*positions, error) {
+	written, err := s.client.Written(ctx, partition.Topic)
 	if err != nil {
 		return nil, err
 	}
-	worker := anyWorker
-	if s.cfg.Local {
-		worker = s.cfg.Group.Worker
-	}
+	all, from, to, prefix := written.Sorted(), written.Earliest(), written.Latest(), s.keyPrefix()
+	maps.DeleteFunc(from, func(other sdk.Partition, _ sdk.Position) bool { return other != partition && !s.cfg.Local })
 	p := &positions{
-		client: s.client, prefix: keyVersion + " " + worker + " ", partitions: snapshot.Sorted(),
-		latest: map[string][]byte{}, claims: map[sdk.Partition]sdk.Position{},
+		topic: partition.Topic, prefix: prefix, latest: map[string][]byte{},
+		claimOn: func(split string) sdk.Offset { return to[s.partitionOf(split, all)].Offset },
 	}
-	if p.producer, err = s.client.Producer(ctx, s.positionsTopic()); err != nil {
-		return nil, err
-	}
-	return p, nil
-}
-
-// load reads the positions in some partitions, of whose splits none is open.
-func (p *positions) load(ctx context.Context, partitions []sdk.Partition) error {
-	snapshot, err := p.client.Snapshot(ctx, partitions[0].Topic)
-	if err != nil {
-		return err
-	}
-	from, to := snapshot.Earliest(), snapshot.Latest()
-	maps.DeleteFunc(from, func(partition sdk.Partition, _ sdk.Position) bool { return !slices.Contains(partitions, partition) })
-	latest, claims := map[string][]byte{}, map[string]int64{}
-	if err := p.client.ReadRange(ctx, from, to, func(batch sdk.SinkBatch) error {
+	claims := map[string]int64{}
+	if err := s.client.ReadRange(ctx, from, to, func(batch sdk.SinkBatch) error {
 		for _, record := range batch.Records {
 			key := string(record.Key)
 			if !strings.HasPrefix(key, keyVersion+" ") {
 				return sdk.Permanent(fmt.Errorf("%s offset %d has the key %q, which is no position that this release knows; "+
 					"if a newer logchute wrote it, use that one", batch.Partition, record.Offset, key))
 			}
-			if split, ok := strings.CutPrefix(key, p.prefix); ok && claimOf(record) >= claims[split] {
-				latest[split], claims[split] = bytes.Clone(record.Value), claimOf(record)
+			if split, ok := strings.CutPrefix(key, prefix); ok && claimOf(record) >= claims[split] {
+				p.latest[split], claims[split] = bytes.Clone(record.Value), claimOf(record)
 			}
 		}
 		return nil
 	}); err != nil {
-		return fmt.Errorf("load positions: %w", err)
+		return nil, fmt.Errorf("load positions: %w", err)
 	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	maps.Copy(p.latest, latest)
-	for partition := range from {
-		p.claims[partition] = to[partition]
-	}
-	return nil
+	return p, nil
 }
 
 // claimOf takes a record with no claim, such as one that a person wrote to move a
@@ -121,18 +113,9 @@ func claimOf(record sdk.Record) int64 {
 	return int64(record.Offset)
 }
 
-func (p *positions) close() { p.producer.Close() }
-
-// partitionOf returns the partition that a split's position hashes to.
-func (p *positions) partitionOf(split string) sdk.Partition {
-	return p.partitions[kgo.StickyKeyPartitioner(nil).ForTopic("").Partition(&kgo.Record{Key: []byte(p.prefix + split)}, len(p.partitions))]
-}
-
 func (p *positions) record(split string, position []byte) *kgo.Record {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	claim := strconv.AppendInt(nil, int64(p.claims[p.partitionOf(split)].Offset), 10)
-	return &kgo.Record{Key: []byte(p.prefix + split), Value: position, Headers: []kgo.RecordHeader{{Key: claimHeader, Value: claim}}}
+	claim := kgo.RecordHeader{Key: claimHeader, Value: strconv.AppendInt(nil, int64(p.claimOn(split)), 10)}
+	return &kgo.Record{Topic: p.topic, Key: []byte(p.prefix + split), Value: position, Headers: []kgo.RecordHeader{claim}}
 }
 
 func (p *positions) get(split string) []byte {
@@ -141,12 +124,12 @@ func (p *positions) get(split string) []byte {
 	return bytes.Clone(p.latest[split])
 }
 
-// store makes positions durable.
-func (p *positions) store(ctx context.Context, latest map[string][]byte, cfg Config) error {
+// store returns once the log has some positions.
+func (p *positions) store(ctx context.Context, producer *logclient.Producer, latest map[string][]byte, cfg Config) error {
 	receipt := newReceipt(len(latest))
 	for split, position := range latest {
 		latest[split] = bytes.Clone(position) // The reader gets its own back with the Ack.
-		p.producer.Produce(ctx, p.record(split, latest[split]), receipt.delivered)
+		producer.Produce(ctx, p.record(split, latest[split]), receipt.delivered)
 	}
 	if err := receipt.await(ctx, cfg); err != nil {
 		return err

@@ -24,7 +24,7 @@ const (
 )
 
 // readSplits lists the splits again and again, and reads those that have more.
-func (s *Source) readSplits(ctx context.Context, share *share, shipper *shipper) error {
+func (s *Source) readSplits(ctx context.Context, share *share) error {
 	ctx, cancel := context.WithCancel(ctx)
 	var endless sync.WaitGroup
 	defer endless.Wait()
@@ -46,12 +46,15 @@ func (s *Source) readSplits(ctx context.Context, share *share, shipper *shipper)
 		}
 		own, others := share.divide(all)
 		s.splits.list(own, first)
+		if err := share.openLanes(ctx, own); err != nil {
+			return err
+		}
 		for _, split := range own {
 			if ctx.Err() != nil {
 				return nil
 			}
-			switch ctx, ok := share.begin(ctx, split); {
-			case !ok:
+			switch ctx, shipper := share.begin(ctx, split); {
+			case shipper == nil:
 			case split.Endless:
 				endless.Go(func() { s.read(ctx, share, shipper, split) })
 			default:

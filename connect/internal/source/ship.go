@@ -8,8 +8,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/logchute/logchute/connect/internal/retry"
 	"github.com/logchute/logchute/connect/internal/transform"
+	"github.com/logchute/logchute/internal/recall"
 	"github.com/logchute/logchute/plugins/sdk"
 )
 
@@ -27,7 +27,7 @@ func (s *slab) refuse(i int, format string, args ...any) {
 	s.transformed.Failed = append(s.transformed.Failed, sdk.Rejection{Index: s.transformed.Origin(i), Reason: fmt.Sprintf(format, args...)})
 }
 
-// ship produces all of a batch or none of it.
+// ship queues all of a batch or none of it.
 func (s *shipper) ship(ctx context.Context, r *reading, batch sdk.SourceBatch) error {
 	rejected, err := rejections(batch)
 	if err != nil {
@@ -40,30 +40,21 @@ func (s *shipper) ship(ctx context.Context, r *reading, batch sdk.SourceBatch) e
 		return err
 	}
 	next := &shipment{
-		reading: r, position: batch.Position, progress: batch.Progress,
+		reading: r, read: batch.Records, position: batch.Position, progress: batch.Progress,
 		weight: min(weight, s.cfg.InFlightBytes), slab: slab, receipt: newReceipt(len(slab.records)),
+	}
+	if reader, ok := r.reader.(recall.Reader); ok {
+		next.notes = reader.Notes()
 	}
 	if err := s.room.Acquire(ctx, next.weight); err != nil {
 		return err
 	}
-	// From here on a stop must not cut the batch short: its first part would be
-	// read again. The dead letters go first, so that they are durable before the
-	// position passes them, and failing to send them repeats no other record.
-	if err := s.sendLetters(ctx, r.split, batch, slab.transformed.Failed); err != nil {
-		s.room.Release(next.weight)
-		return err
-	}
-	records, delivered := slab.records, next.receipt.delivered
 	select {
 	case s.queue <- next:
+		return nil
 	case <-s.failed:
 		return context.Canceled
 	}
-	ctx = context.WithoutCancel(ctx)
-	for i := range records {
-		s.producer.Produce(ctx, &records[i], delivered)
-	}
-	return nil
 }
 
 // rejections returns a batch's own, in order and one to a record.
@@ -76,15 +67,6 @@ func rejections(batch sdk.SourceBatch) ([]sdk.Rejection, error) {
 	}
 	slices.SortStableFunc(rejected, func(a, b sdk.Rejection) int { return a.Index - b.Index })
 	return slices.CompactFunc(rejected, func(a, b sdk.Rejection) bool { return a.Index == b.Index }), nil
-}
-
-func (s *shipper) sendLetters(ctx context.Context, split sdk.Split, batch sdk.SourceBatch, failed []sdk.Rejection) error {
-	if len(failed) == 0 {
-		return nil
-	}
-	grace, cancel := retry.Grace(ctx)
-	defer cancel()
-	return s.letters.SendFromSplit(grace, split.ID, batch.Records, failed)
 }
 
 // prepareAll fills in a slab's records, checks that the topic takes them, and

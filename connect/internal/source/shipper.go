@@ -2,35 +2,34 @@ package source
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"sync"
 
-	"github.com/twmb/franz-go/pkg/kerr"
 	"golang.org/x/sync/semaphore"
 
 	"github.com/logchute/logchute/connect/internal/dead"
 	"github.com/logchute/logchute/connect/internal/retry"
-	"github.com/logchute/logchute/internal/logclient"
 	"github.com/logchute/logchute/plugins/sdk"
 )
 
 const maxShipments = 256
 
-// shipper takes batches to the log. Readers call ship and go on reading, while
-// settle follows in the same order: it waits for the records to be durable,
-// stores their positions, and only then acknowledges them to the reader.
+// shipper takes batches down one lane. Readers call ship and go on reading, while
+// settle follows in the same order: it delivers the records and their positions in
+// rounds, and only then acknowledges them to the reader.
 type shipper struct {
-	cfg       Config
-	producer  *logclient.Producer
-	letters   *dead.Letters
-	positions *positions
-	splits    *splits
-	backoff   *retry.Backoff
+	*Source
+	*lane
+	letters *dead.Letters
+	// room is shared with the source's other shippers.
+	room *semaphore.Weighted
+	// succeeded is called after each round.
+	succeeded func()
 
-	room  *semaphore.Weighted
 	queue chan *shipment
 	slabs sync.Pool // of *slab
+	// finish lets settle return. It is called when every reading has ended.
+	finish   func()
+	finished chan struct{}
 	// failed is closed when settle has given up. From then on the shipments that
 	// end a reading collect in unsettled, for abandon.
 	failed    chan struct{}
@@ -42,19 +41,23 @@ type shipper struct {
 type shipment struct {
 	*reading
 	last     bool
+	read     []sdk.Record
 	position []byte
+	notes    map[string][]byte
 	progress int64
 	weight   int64
 	slab     *slab
 	receipt  *receipt
 }
 
-func newShipper(cfg Config, producer *logclient.Producer, letters *dead.Letters, positions *positions, splits *splits, backoff *retry.Backoff) *shipper {
+func (s *Source) newShipper(lane *lane, room *semaphore.Weighted, succeeded func()) *shipper {
+	finished := make(chan struct{})
 	return &shipper{
-		cfg: cfg, producer: producer, letters: letters, positions: positions, splits: splits, backoff: backoff,
-		room:   semaphore.NewWeighted(cfg.InFlightBytes),
-		queue:  make(chan *shipment, maxShipments),
-		slabs:  sync.Pool{New: func() any { return new(slab) }},
+		Source: s, lane: lane, room: room, succeeded: succeeded,
+		letters: dead.NewLettersVia(lane.producer, s.cfg.Group.Name, s.cfg.Log),
+		queue:   make(chan *shipment, maxShipments),
+		slabs:   sync.Pool{New: func() any { return new(slab) }},
+		finish:  sync.OnceFunc(func() { close(finished) }), finished: finished,
 		failed: make(chan struct{}),
 	}
 }
@@ -69,20 +72,16 @@ func (s *shipper) end(r *reading) {
 	}
 }
 
-// finish lets settle return. It is called when every reading has ended.
-func (s *shipper) finish() { close(s.queue) }
-
 func (s *shipper) setAside(shipments ...*shipment) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.unsettled = append(s.unsettled, shipments...)
 }
 
-// abandon closes the readers that a failed settle left open.
+// abandon closes the readers that a failed settle left open, once none is reading.
 func (s *shipper) abandon() {
-	s.producer.Close() // It may still hold their memory.
-	for left := range s.queue {
-		s.setAside(left)
+	for range len(s.queue) {
+		s.setAside(<-s.queue)
 	}
 	for _, left := range s.unsettled {
 		if left.last {
@@ -92,57 +91,31 @@ func (s *shipper) abandon() {
 	}
 }
 
-// settle works through the queue, taking all that is waiting at once so that
-// one write of positions serves many batches.
+// settle works through the queue until the shipper is finished or a round fails,
+// and then closes the lane.
 func (s *shipper) settle(ctx context.Context) error {
-	for first := range s.queue {
-		round := []*shipment{first}
-		for range len(s.queue) {
-			round = append(round, <-s.queue)
-		}
-		durable, err := s.awaitRecords(ctx, round)
-		if storeErr := s.storePositions(ctx, round[:durable]); storeErr != nil {
-			durable, err = 0, errors.Join(err, storeErr)
-		}
-		s.acknowledge(ctx, round[:durable])
-		if err != nil {
-			s.setAside(round[durable:]...)
-			close(s.failed)
-			return err
-		}
-		s.backoff.Succeeded()
-	}
-	return nil
-}
-
-// awaitRecords returns how many of the first shipments are durable.
-func (s *shipper) awaitRecords(ctx context.Context, round []*shipment) (int, error) {
-	for i, shipment := range round {
-		if shipment.last {
+	defer s.producer.Close()
+	for {
+		var first *shipment
+		select {
+		case first = <-s.queue:
+		case <-s.finished:
+			if len(s.queue) == 0 {
+				return nil
+			}
 			continue
 		}
-		if err := shipment.receipt.await(ctx, s.cfg); err != nil {
-			// The log would refuse it again, and each try would repeat its neighbours.
-			if errors.Is(err, kerr.InvalidRecord) || errors.Is(err, kerr.InvalidTimestamp) {
-				err = sdk.Permanent(err)
+		round := &round{shipper: s, shipments: []*shipment{first}}
+		if !first.last {
+			if err := round.deliver(ctx); err != nil {
+				s.setAside(round.shipments...)
+				close(s.failed)
+				return err
 			}
-			return i, fmt.Errorf("write to topic %s: %w", s.cfg.Topic, err)
+			s.succeeded()
 		}
+		s.acknowledge(ctx, round.shipments)
 	}
-	return len(round), nil
-}
-
-func (s *shipper) storePositions(ctx context.Context, round []*shipment) error {
-	latest := map[string][]byte{}
-	for _, shipment := range round {
-		if !shipment.last {
-			latest[shipment.split.ID] = shipment.position
-		}
-	}
-	if err := s.positions.store(ctx, latest, s.cfg); err != nil {
-		return fmt.Errorf("store positions: %w", err)
-	}
-	return nil
 }
 
 func (s *shipper) acknowledge(ctx context.Context, round []*shipment) {

@@ -1,20 +1,21 @@
-// Package source runs one source connector: it reads the connector's splits
-// into a topic, and stores each position once the records before it are
-// durable. It may import the runtime's other internal packages, connect/spec,
-// logclient, recall and plugins/sdk.
+// Package source runs one source connector: it reads the connector's splits into
+// a topic, and stores their positions in the same transactions, or after or before
+// their records, as the source's delivery says. It may import the runtime's other
+// internal packages, connect/spec, logclient, recall and plugins/sdk.
 package source
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
 	"maps"
+	"sync"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kgo"
 	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/semaphore"
 
-	"github.com/logchute/logchute/connect/internal/dead"
 	"github.com/logchute/logchute/connect/internal/member"
 	"github.com/logchute/logchute/connect/internal/retry"
 	"github.com/logchute/logchute/connect/spec"
@@ -38,16 +39,21 @@ type Config struct {
 
 // Source is one source connector in one process.
 type Source struct {
-	cfg    Config
-	client *logclient.Client
-	splits *splits
+	cfg      Config
+	client   *logclient.Client
+	splits   *splits
+	overruns overruns
 }
 
 // New prepares a source whose topic exists, and creates its positions topic.
 func New(ctx context.Context, cfg Config) (*Source, error) {
+	cfg.Delivery = cmp.Or(cfg.Delivery, spec.DefaultSourceDelivery)
 	s := &Source{cfg: cfg, client: cfg.Group.Client, splits: newSplits(cfg)}
 	return s, s.ensurePositionsTopic(ctx)
 }
+
+// transactional reports whether records and positions commit together.
+func (s *Source) transactional() bool { return s.cfg.Delivery == sdk.ExactlyOnce }
 
 // Stats returns the source's counts so far.
 func (s *Source) Stats() Stats { return s.splits.stats() }
@@ -58,6 +64,9 @@ func (s *Source) Stats() Stats { return s.splits.stats() }
 func (s *Source) Run(ctx context.Context) error {
 	backoff := &retry.Backoff{Limit: s.cfg.RetryFor, Log: s.cfg.Log}
 	err := backoff.Do(ctx, func() error { return s.serve(ctx, backoff) })
+	if err == nil && s.cfg.Once && s.transactional() {
+		err = backoff.Do(ctx, func() error { return s.awaitReadable(ctx) })
+	}
 	return errors.Join(err, s.splits.failures())
 }
 
@@ -72,47 +81,66 @@ func (s *Source) serve(ctx context.Context, backoff *retry.Backoff) error {
 
 // work reads the member's share of the splits, or all of a local source's.
 func (s *Source) work(ctx context.Context, m *member.Member, backoff *retry.Backoff) error {
-	positions, err := s.openPositions(ctx)
+	snapshot, err := s.client.Snapshot(ctx, s.positionsTopic())
 	if err != nil {
 		return err
 	}
-	defer positions.close()
-	if s.cfg.Local {
-		// No other worker can read these splits, so no rebalance concerns them.
-		if err := positions.load(ctx, positions.partitions); err != nil {
-			return err
-		}
-		if connector, ok := s.cfg.Connector.(recall.Source); ok {
-			connector.Recall(maps.Clone(positions.latest))
-		}
-	}
-	// The shipper bounds what is in flight by bytes.
-	producer, err := s.client.Producer(ctx, s.cfg.Topic, kgo.MaxBufferedRecords(1<<30))
-	if err != nil {
-		return err
-	}
-	defer producer.Close()
-	letters := dead.NewLetters(s.client, s.cfg.Group.Name, s.cfg.Log)
-	defer letters.Close()
-
 	grace, cancel := retry.Grace(ctx)
 	defer cancel()
-	shipper := newShipper(s.cfg, producer, letters, positions, s.splits, backoff)
-	share := newShare(s.cfg, m, positions, s.splits)
 	group, ctx := errgroup.WithContext(ctx)
 	ctx, finish := context.WithCancel(ctx)
-	group.Go(func() error { return retry.Unfinished(grace, shipper.settle(grace)) })
+
+	var mu sync.Mutex // for failed and backoff
+	var failed []*shipper
+	room := semaphore.NewWeighted(s.cfg.InFlightBytes)
+	share := &share{Source: s, member: m, partitions: snapshot.Sorted(), grew: make(chan struct{}, 1), held: map[sdk.Partition]*tenure{}}
+	share.launch = func(lane *lane) *shipper {
+		shipper := s.newShipper(lane, room, func() {
+			mu.Lock()
+			defer mu.Unlock()
+			backoff.Succeeded()
+		})
+		group.Go(func() error {
+			err := shipper.settle(grace)
+			if err != nil {
+				mu.Lock()
+				defer mu.Unlock()
+				failed = append(failed, shipper)
+			}
+			return retry.Unfinished(grace, err)
+		})
+		return shipper
+	}
 	group.Go(func() error {
 		defer finish()
-		defer shipper.finish()
-		return retry.UnlessStopped(retry.Guard(func() error { return s.readSplits(ctx, share, shipper) }))
+		return retry.UnlessStopped(retry.Guard(func() error {
+			if s.cfg.Local {
+				return s.readLocal(ctx, share)
+			}
+			return s.readSplits(ctx, share)
+		}))
 	})
 	if !s.cfg.Local {
-		group.Go(func() error {
-			return m.Follow(ctx, share.gain, func(partitions []sdk.Partition) { share.lose(partitions, shipper.failed) })
-		})
+		group.Go(func() error { return m.Follow(ctx, share.gain, share.lose) })
 	}
 	err = group.Wait()
-	shipper.abandon()
+	for _, shipper := range failed {
+		shipper.abandon()
+	}
 	return err
+}
+
+// readLocal reads splits that no other worker can, so that no rebalance concerns them.
+func (s *Source) readLocal(ctx context.Context, share *share) error {
+	lane, err := s.openLane(ctx, share.partitions[0])
+	if err != nil {
+		return err
+	}
+	shipper := share.launch(lane)
+	defer shipper.finish()
+	share.held[share.partitions[0]] = &tenure{shipper}
+	if connector, ok := s.cfg.Connector.(recall.Source); ok {
+		connector.Recall(maps.Clone(lane.positions.latest))
+	}
+	return s.readSplits(ctx, share)
 }

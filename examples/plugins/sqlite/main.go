@@ -28,7 +28,8 @@ var connector = sdk.SinkConnector{
 			{Name: "table", Type: sdk.String, Default: "records", Doc: "The table. It is made if it does not exist."},
 		},
 	},
-	New: newSink,
+	Delivery: sdk.ExactlyOnce,
+	New:      newSink,
 }
 
 // tableName admits only what can stand in SQL between quotes. SQLite ignores

@@ -295,8 +295,11 @@ func (*DescribeResponse_Source) isDescribeResponse_Kind() {}
 func (*DescribeResponse_Sink) isDescribeResponse_Kind() {}
 
 type SourceTraits struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Local         bool                   `protobuf:"varint,1,opt,name=local,proto3" json:"local,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Local bool                   `protobuf:"varint,1,opt,name=local,proto3" json:"local,omitempty"`
+	// The most that it can promise: exactly-once, at-least-once or at-most-once.
+	// Empty means exactly-once.
+	Delivery      string `protobuf:"bytes,2,opt,name=delivery,proto3" json:"delivery,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -338,8 +341,17 @@ func (x *SourceTraits) GetLocal() bool {
 	return false
 }
 
+func (x *SourceTraits) GetDelivery() string {
+	if x != nil {
+		return x.Delivery
+	}
+	return ""
+}
+
 type SinkTraits struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// As for a source, but empty means at-least-once.
+	Delivery      string `protobuf:"bytes,1,opt,name=delivery,proto3" json:"delivery,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -372,6 +384,13 @@ func (x *SinkTraits) ProtoReflect() protoreflect.Message {
 // Deprecated: Use SinkTraits.ProtoReflect.Descriptor instead.
 func (*SinkTraits) Descriptor() ([]byte, []int) {
 	return file_logchute__proto_plugin_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *SinkTraits) GetDelivery() string {
+	if x != nil {
+		return x.Delivery
+	}
+	return ""
 }
 
 type Spec struct {
@@ -2173,11 +2192,13 @@ const file_logchute__proto_plugin_proto_rawDesc = "" +
 	"\x04spec\x18\x01 \x01(\v2\x18.logchute.plugin.v1.SpecR\x04spec\x12:\n" +
 	"\x06source\x18\x02 \x01(\v2 .logchute.plugin.v1.SourceTraitsH\x00R\x06source\x124\n" +
 	"\x04sink\x18\x03 \x01(\v2\x1e.logchute.plugin.v1.SinkTraitsH\x00R\x04sinkB\x06\n" +
-	"\x04kind\"$\n" +
+	"\x04kind\"@\n" +
 	"\fSourceTraits\x12\x14\n" +
-	"\x05local\x18\x01 \x01(\bR\x05local\"\f\n" +
+	"\x05local\x18\x01 \x01(\bR\x05local\x12\x1a\n" +
+	"\bdelivery\x18\x02 \x01(\tR\bdelivery\"(\n" +
 	"\n" +
-	"SinkTraits\"j\n" +
+	"SinkTraits\x12\x1a\n" +
+	"\bdelivery\x18\x01 \x01(\tR\bdelivery\"j\n" +
 	"\x04Spec\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\asummary\x18\x02 \x01(\tR\asummary\x124\n" +

@@ -10,12 +10,13 @@ from logchute._record import Partition, Position, Record, Rejection
 from logchute._serve import serve
 from logchute._sink import CommitResult, ExactlyOnceWriter, Rewinder, Sink, SinkBatch, SinkTask, Writer, WriteResult
 from logchute._source import Source, SourceBatch, SourceTask, Split
-from logchute._spec import Config, Option, Spec
+from logchute._spec import Config, Delivery, Option, Spec
 
 __all__ = [
     "CommitResult",
     "Config",
     "ConflictError",
+    "Delivery",
     "ExactlyOnceWriter",
     "Option",
     "OptionError",

@@ -32,7 +32,7 @@ class SourceService:
         self.readings: Handles[Reading] = Handles()
 
     def Describe(self, request: pb.DescribeRequest, context: Context) -> pb.DescribeResponse:
-        traits = pb.SourceTraits(local=self.kind.local)
+        traits = pb.SourceTraits(local=self.kind.local, delivery=self.kind.delivery)
         return pb.DescribeResponse(spec=wire.encode_spec(self.kind.spec), source=traits)
 
     def Configure(self, request: pb.ConfigureRequest, context: Context) -> pb.ConfigureResponse:
@@ -102,7 +102,8 @@ class SinkService:
         self.writers: Handles[Writer] = Handles()
 
     def Describe(self, request: pb.DescribeRequest, context: Context) -> pb.DescribeResponse:
-        return pb.DescribeResponse(spec=wire.encode_spec(self.kind.spec), sink=pb.SinkTraits())
+        traits = pb.SinkTraits(delivery=self.kind.delivery)
+        return pb.DescribeResponse(spec=wire.encode_spec(self.kind.spec), sink=traits)
 
     def Configure(self, request: pb.ConfigureRequest, context: Context) -> pb.ConfigureResponse:
         self.sink = self.kind(wire.decode_config(self.kind.spec, request))

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import ClassVar
 
 from logchute._record import Partition, Position, Record, Rejection
-from logchute._spec import Config, Spec
+from logchute._spec import Config, Delivery, Spec
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,6 +109,8 @@ class Sink(ABC):
     """A configured sink. open may be called on several threads at once."""
 
     spec: ClassVar[Spec]
+    # The most that it can promise. For exactly-once, every writer is an ExactlyOnceWriter.
+    delivery: ClassVar[Delivery] = "at-least-once"
 
     def __init__(self, config: Config) -> None:
         """Checks the options, raising OptionError, and does no I/O: validation calls it too."""

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import ClassVar
 
 from logchute._record import Record, Rejection
-from logchute._spec import Config, Spec
+from logchute._spec import Config, Delivery, Spec
 
 
 @dataclass(frozen=True)
@@ -63,6 +63,8 @@ class Source(ABC):
     spec: ClassVar[Spec]
     # The source is tied to its host: every worker reads all the splits that it sees, with positions of its own.
     local: ClassVar[bool] = False
+    # The most that it can promise. For exactly-once, a reader opened at a position gives just the records after it.
+    delivery: ClassVar[Delivery] = "exactly-once"
 
     def __init__(self, config: Config) -> None:
         """Checks the options, raising OptionError, and does no I/O: validation calls it too."""

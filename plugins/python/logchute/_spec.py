@@ -5,6 +5,9 @@ from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
 from typing import Any, Literal
 
+# What a connector promises of each record, whatever crashes.
+Delivery = Literal["exactly-once", "at-least-once", "at-most-once"]
+
 
 @dataclass(frozen=True)
 class Option:

@@ -43,14 +43,18 @@ class DescribeResponse(_message.Message):
     def __init__(self, spec: _Optional[_Union[Spec, _Mapping]] = ..., source: _Optional[_Union[SourceTraits, _Mapping]] = ..., sink: _Optional[_Union[SinkTraits, _Mapping]] = ...) -> None: ...
 
 class SourceTraits(_message.Message):
-    __slots__ = ("local",)
+    __slots__ = ("local", "delivery")
     LOCAL_FIELD_NUMBER: _ClassVar[int]
+    DELIVERY_FIELD_NUMBER: _ClassVar[int]
     local: bool
-    def __init__(self, local: _Optional[bool] = ...) -> None: ...
+    delivery: str
+    def __init__(self, local: _Optional[bool] = ..., delivery: _Optional[str] = ...) -> None: ...
 
 class SinkTraits(_message.Message):
-    __slots__ = ()
-    def __init__(self) -> None: ...
+    __slots__ = ("delivery",)
+    DELIVERY_FIELD_NUMBER: _ClassVar[int]
+    delivery: str
+    def __init__(self, delivery: _Optional[str] = ...) -> None: ...
 
 class Spec(_message.Message):
     __slots__ = ("name", "summary", "options")

@@ -15,6 +15,7 @@ CREATE TABLE IF NOT EXISTS rows (partition, topic_id, at, record)"""
 
 class Ledger(logchute.Sink):
     spec = logchute.Spec("ledger", "Keeps records in SQLite.", [logchute.Option("path", "The file.", required=True)])
+    delivery = "exactly-once"
 
     def open(self, task: logchute.SinkTask) -> logchute.Writer:
         return Writer(self.config.dir / self.config["path"], task)
