@@ -8,7 +8,7 @@ import (
 )
 
 // DefaultSourceDelivery is the most that a source promises unless it is asked.
-const DefaultSourceDelivery = sdk.AtLeastOnce
+const DefaultSourceDelivery = sdk.ExactlyOnce
 
 // deliveries run from the strongest to the weakest. A connector that can keep one
 // promise can keep those after it.

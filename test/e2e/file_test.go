@@ -165,7 +165,6 @@ func TestKillsAmongRotationsLoseNoRecord(t *testing.T) {
 			}
 			p.once()
 			p.wantSound()
-			// A killed source may repeat records, but never leaves one out.
 			p.wantEveryRecord(written)
 			if again := p.once().Sources[0]; again.Read != 0 {
 				t.Errorf("another run did something: %+v", again)

@@ -54,7 +54,6 @@ func killAtRandomMoments(t *testing.T, d destination, tasks int) {
 	}
 	p.once()
 	p.wantSound()
-	// A killed source may repeat records, but never leaves one out.
 	p.wantEveryRecord(written)
 	if again := p.once(); again.Sources[0].Read+again.Sinks[0].Read+again.Sinks[0].Files != 0 {
 		t.Errorf("another run did something: %+v", again)
@@ -119,7 +118,6 @@ func loseReplies(t *testing.T, d destination, between *proxy) {
 	run.summary()
 	p.once()
 	p.wantSound()
-	// A source that fails to store its position may repeat records, at new offsets.
 	p.wantEveryRecord(written)
 }
 

@@ -64,11 +64,16 @@ func (p *project) ends(flags ...string) (ends []int64) {
 	return ends
 }
 
-// wantSound checks a table at rest: it has each offset of the topic once, nothing is
+// wantSound checks a table at rest: it has each record of the topic once, nothing is
 // left staged, and verify agrees. The flags say where the log is.
 func (p *project) wantSound(flags ...string) {
 	p.t.Helper()
-	p.wantEachOffsetOnce(p.ends(flags...))
+	pipeline, err := os.ReadFile(p.path("pipeline.yaml"))
+	if check(p.t, err); strings.Contains(string(pipeline), "sources:") {
+		p.wantEachCommittedOffsetOnce(flags...)
+	} else { // The test itself has produced.
+		p.wantEachOffsetOnce(p.ends(flags...))
+	}
 	p.wantNothingStaged()
 	p.wantVerified(flags...)
 }
@@ -93,23 +98,51 @@ func (p *project) wantNothingStaged() {
 	}
 }
 
-// wantEachOffsetOnce checks the table against each partition's end offset.
-func (p *project) wantEachOffsetOnce(ends []int64) {
+// landedOffsets returns those that the table has of each partition, in order.
+func (p *project) landedOffsets() map[int64][]int64 {
 	p.t.Helper()
 	partitions, offsets := p.column("_partition"), p.column("_offset")
-	landed := make([][]int64, len(ends))
+	landed := map[int64][]int64{}
 	for row, partition := range partitions {
 		landed[partition] = append(landed[partition], offsets[row])
 	}
+	for _, offsets := range landed {
+		slices.Sort(offsets)
+	}
+	return landed
+}
+
+// wantEachOffsetOnce checks the table against each partition's end offset. It is for
+// a topic with no transactions, whose markers take offsets.
+func (p *project) wantEachOffsetOnce(ends []int64) {
+	p.t.Helper()
+	landed := p.landedOffsets()
 	for partition, end := range ends {
-		p.wantSequence("the offsets of a partition", landed[partition], end)
+		p.wantSequence("the offsets of a partition", landed[int64(partition)], end)
 	}
 }
 
-// wantEveryRecord checks that records 0 to count-1 each have at least one row.
+// wantEachCommittedOffsetOnce checks the table against the topic's committed records.
+func (p *project) wantEachCommittedOffsetOnce(flags ...string) {
+	p.t.Helper()
+	logged, landed := map[int64][]int64{}, p.landedOffsets()
+	for line := range strings.Lines(p.succeed(append([]string{"consume", p.destination.topic(), "--once", "--json"}, flags...)...)) {
+		var record struct{ Partition, Offset int64 }
+		place, _, _ := strings.Cut(line, `,"timestamp"`) // The rest is slow to parse.
+		check(p.t, json.Unmarshal([]byte(place+"}"), &record))
+		logged[record.Partition] = append(logged[record.Partition], record.Offset)
+	}
+	for partition := range int64(len(p.ends(flags...))) {
+		if !slices.Equal(landed[partition], logged[partition]) {
+			p.t.Fatalf("the table's %d offsets of partition %d are not the %d that hold committed records", len(landed[partition]), partition, len(logged[partition]))
+		}
+	}
+}
+
+// wantEveryRecord checks that records 0 to count-1 each have exactly one row.
 func (p *project) wantEveryRecord(count int) {
 	p.t.Helper()
-	p.wantSequence("the distinct records", slices.Compact(slices.Sorted(slices.Values(p.column("n")))), int64(count))
+	p.wantSequence("the records", p.column("n"), int64(count))
 }
 
 // wantSequence checks that values are 0 to count-1, each once.

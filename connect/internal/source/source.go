@@ -52,8 +52,12 @@ func New(ctx context.Context, cfg Config) (*Source, error) {
 	return s, s.ensurePositionsTopic(ctx)
 }
 
-// transactional reports whether records and positions commit together.
-func (s *Source) transactional() bool { return s.cfg.Delivery == sdk.ExactlyOnce }
+// transactional reports whether records and positions commit together. A source
+// that keeps notes of what it has taken needs that, whatever it promises.
+func (s *Source) transactional() bool {
+	keeper, ok := s.cfg.Connector.(recall.Keeper)
+	return s.cfg.Delivery == sdk.ExactlyOnce || ok && keeper.KeepsNotes() && s.cfg.Delivery == sdk.AtLeastOnce
+}
 
 // Stats returns the source's counts so far.
 func (s *Source) Stats() Stats { return s.splits.stats() }
