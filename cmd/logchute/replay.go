@@ -8,7 +8,6 @@ import (
 	"io"
 	"log/slog"
 	"os"
-	"runtime/debug"
 	"strings"
 	"time"
 
@@ -75,9 +74,7 @@ func (f *replayFlags) run(cmd *cobra.Command, paths []string) error {
 	if err != nil {
 		return err
 	}
-	if os.Getenv("GOMEMLIMIT") == "" {
-		debug.SetMemoryLimit(int64(f.memory) / 4 * 3) // As for run.
-	}
+	limitMemory(f.memory)
 	cfg := connect.ReplayConfig{
 		Pipeline: pipelines[0], Sink: sink.Name, From: connect.Point(f.from.Point),
 		AllowFewer: f.allowFewer, Restore: f.restore, Memory: int64(f.memory),

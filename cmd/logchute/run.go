@@ -83,16 +83,22 @@ func (f *runFlags) startFailure(ctx context.Context, err error) error {
 	return nil
 }
 
+// limitMemory tells the collector of a budget. It leaves room for the program's
+// code, which the collector does not count, and for it to be late on a busy machine.
+func limitMemory(budget sizeFlag) {
+	const reserved = 56 << 20
+	if os.Getenv("GOMEMLIMIT") == "" && budget > reserved {
+		debug.SetMemoryLimit(int64(budget - max(budget/4, reserved)))
+	}
+}
+
 func (a *app) run(cmd *cobra.Command, flags *runFlags, paths []string) (err error) {
 	began, ctx := time.Now(), cmd.Context()
 	pipelines, err := a.loadPipelines(cmd, paths)
 	if err != nil {
 		return err
 	}
-	if os.Getenv("GOMEMLIMIT") == "" {
-		// The rest is for the program's code, which the collector does not count.
-		debug.SetMemoryLimit(int64(flags.memory) / 4 * 3)
-	}
+	limitMemory(flags.memory)
 	bar := newProgressBar(os.Stderr)
 	level := slog.LevelInfo
 	if flags.once {
