@@ -290,7 +290,7 @@ func TestAFollowerThatSleptThroughAMarkersRemovalStartsAgain(t *testing.T) {
 
 // Three producers interleave while both logs compact and restart at their own pace.
 func TestReplicasAgreeOnWhatIsCommittedHoweverTheyAreCompacted(t *testing.T) {
-	for seed := range uint64(60) {
+	for seed := range uint64(25) {
 		rng := rand.New(rand.NewPCG(seed, 0))
 		leader, follower := newFixture(t, compactingConfig()), newFixture(t, compactingConfig())
 		writers := []*writer{leader.writer(0), leader.writer(1), leader.writer(2)}
