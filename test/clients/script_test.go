@@ -100,7 +100,7 @@ func fill(v reflect.Value, from any) error {
 			v.SetBytes(batch)
 			return err
 		}
-		if d, ok := v.Addr().Interface().(interface{ Default() }); ok {
+		if d, ok := reflect.TypeAssert[interface{ Default() }](v.Addr()); ok {
 			d.Default()
 		}
 		return fillFields(v, from)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import jars
 from confluent_kafka import IsolationLevel, Producer, TopicPartition
-from confluent_kafka.admin import AdminClient, OffsetSpec
+from confluent_kafka.admin import AdminClient, OffsetSpec  # type: ignore[attr-defined]
 from confluent_kafka.cimpl import NewTopic
 from nodes import PATIENCE, Cluster, eventually
 from pyspark.sql import SparkSession
@@ -44,9 +44,10 @@ def stream(spark: SparkSession, seeds: str, folder: Path) -> list[int]:
 
 def settled(admin: AdminClient) -> bool:
     """A commit may return before its markers are written, and until then a reader stops short of it."""
+    latest = OffsetSpec.latest()  # type: ignore[no-untyped-call]
 
     def end(level: IsolationLevel) -> int:
-        asked = {TopicPartition("numbers", partition): OffsetSpec.latest() for partition in range(PARTITIONS)}
+        asked = {TopicPartition("numbers", partition): latest for partition in range(PARTITIONS)}
         return sum(found.result().offset for found in admin.list_offsets(asked, isolation_level=level).values())
 
     return end(IsolationLevel.READ_COMMITTED) == end(IsolationLevel.READ_UNCOMMITTED)
