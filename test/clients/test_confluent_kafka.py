@@ -8,7 +8,6 @@ from confluent_kafka import (
     OFFSET_INVALID,
     Consumer,
     ConsumerGroupTopicPartitions,
-    KafkaError,
     KafkaException,
     Message,
     Producer,
@@ -145,12 +144,10 @@ def test_a_transaction_moves_records_and_offsets_together(broker: Settings) -> N
 
 
 def test_a_successor_fences_a_producer(broker: Settings) -> None:
-    settings = {**broker, "transactional.id": "contested"}
-    with Producer(settings) as zombie, Producer(settings) as successor:
-        zombie.init_transactions(PATIENCE)
-        zombie.begin_transaction()
-        send(zombie, "contested", b"stale")
-        successor.init_transactions(PATIENCE)
-        with pytest.raises(KafkaException) as refusal:
-            zombie.commit_transaction(PATIENCE)
-        assert refusal.value.args[0].code() == KafkaError._FENCED
+    zombie, successor = (Producer({**broker, "transactional.id": "contested"}) for _ in range(2))
+    zombie.init_transactions(PATIENCE)
+    zombie.begin_transaction()
+    send(zombie, "contested", b"stale")
+    successor.init_transactions(PATIENCE)
+    with pytest.raises(KafkaException, match="code=_FENCED"):
+        zombie.commit_transaction(PATIENCE)
