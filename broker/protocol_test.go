@@ -95,13 +95,13 @@ func TestEveryAdvertisedVersionAnswers(t *testing.T) {
 	r.equal("APIs not advertised", len(valid), 0)
 }
 
-func TestUnknownVersionOfApiVersionsGetsTheListInVersionZero(t *testing.T) {
+func TestUnknownVersionOfApiVersionsIsToldWhichToRetryWith(t *testing.T) {
 	r := newRig(t)
 	w := r.dial()
 	w.send(&kmsg.ApiVersionsRequest{Version: 99})
 	resp := w.receive(&kmsg.ApiVersionsRequest{}).(*kmsg.ApiVersionsResponse)
 	r.code("ApiVersions", resp.ErrorCode, kerr.UnsupportedVersion)
-	r.equal("first API", kmsg.Key(resp.ApiKeys[0].ApiKey), kmsg.Produce)
+	r.equal("APIs", resp.ApiKeys, []kmsg.ApiVersionsResponseApiKey{{ApiKey: kmsg.ApiVersions.Int16(), MaxVersion: 4}})
 }
 
 func TestBadRequestClosesOnlyItsConnection(t *testing.T) {

@@ -57,6 +57,22 @@ func (r *rig) untilLast(c *kgo.Client) (values []string) {
 	return values
 }
 
+func TestFranzGoByDefaultGetsAnEpochForEachTransaction(t *testing.T) {
+	r := newRig(t)
+	r.createTopic("t", 3)
+	c := r.client(kgo.TransactionalID("app"), kgo.RecordPartitioner(kgo.ManualPartitioner()))
+	epochs := map[int16]bool{}
+	for range 3 {
+		r.ok(c.BeginTransaction())
+		r.spread(c, "t", "v")
+		_, epoch, err := c.ProducerID(r.ctx)
+		r.ok(err)
+		epochs[epoch] = true
+		r.ok(c.EndTransaction(r.ctx, kgo.TryCommit))
+	}
+	r.equal("epochs", len(epochs), 3)
+}
+
 func TestConsumersSeeCommittedTransactionsOnly(t *testing.T) {
 	eachProtocol(t, func(r *rig, client func(...kgo.Opt) *kgo.Client) {
 		r.createTopic("t", 3)

@@ -52,6 +52,16 @@ func TestAPowerCutBetweenMarkersLosesNoHalfOfATransaction(t *testing.T) {
 	})
 }
 
+func TestARestartWritesNoMarkerAgain(t *testing.T) {
+	eachTransactor(t, func(r *faultyRig, x *transactor) {
+		x.put(r.rig, "t", "a")
+		x.end(true)
+		r.restart()
+		x.reaches("CompleteCommit")
+		r.equal("the end", r.listOffset("t", -1).Offset, 2)
+	})
+}
+
 func TestATransactionCostsFourFsyncs(t *testing.T) {
 	r := newFaultyRig(t)
 	r.createTopic("t", 1)

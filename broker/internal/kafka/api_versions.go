@@ -3,7 +3,9 @@ package kafka
 // ApiVersions, versions 0 to 4.
 //
 // Lists the table of APIs, and from version 3 the one feature, transaction.version.
-// A later version gets UNSUPPORTED_VERSION in the form of version 0, with the list, from which a client picks one to retry.
+// A later version gets UNSUPPORTED_VERSION in the form of version 0, and only the
+// versions to retry with. Given the whole table, franz-go would not ask again, and
+// so would never learn of the feature.
 
 import (
 	"context"
@@ -21,6 +23,7 @@ func (s *Server) apiVersions(context.Context, client, *kmsg.ApiVersionsRequest) 
 func (s *Server) unsupportedAPIVersions() kmsg.Response {
 	resp := s.advertise()
 	resp.ErrorCode = kerr.UnsupportedVersion.Code
+	resp.ApiKeys = slices.DeleteFunc(resp.ApiKeys, func(k kmsg.ApiVersionsResponseApiKey) bool { return kmsg.Key(k.ApiKey) != kmsg.ApiVersions })
 	return resp
 }
 

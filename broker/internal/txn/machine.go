@@ -130,10 +130,13 @@ func (m *Machine) Marked(now time.Time, transactionalID string) {
 	m.now = now
 	t := m.ids[transactionalID]
 	t.State, t.Partitions, t.updated = outcome(t.State == PrepareCommit), nil, now
-	// Without the record, a successor only sends the markers again. They cannot
-	// reach a later transaction, which begins with a record of its own.
-	t.unrecorded = true
-	m.wakeBy(t.deadline(m.cfg))
+	// Without the record, a successor only sends the markers again. Partitions know
+	// a second copy by its epoch if that was bumped, and would otherwise store it.
+	if t.unrecorded = t.bumped; t.unrecorded {
+		m.wakeBy(t.deadline(m.cfg))
+	} else {
+		m.change(t)
+	}
 	m.retry(t)
 }
 

@@ -173,6 +173,8 @@ func TestAnOlderClientKeepsItsEpoch(t *testing.T) {
 	w := ongoing(t)
 	w.send(end(first, true, false))
 	w.equal("markers", w.mark(), "[{7 0 true 1 false} [{t 0}]]")
+	w.failOver()
+	w.equal("markers sent again", w.mark(), "[]")
 	w.want(end(first, true, false), first)
 	w.want(end(first, false, false), kerr.InvalidTxnState)
 }
