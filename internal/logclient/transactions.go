@@ -8,8 +8,6 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
-	"github.com/twmb/franz-go/pkg/kmsg"
-	"github.com/twmb/franz-go/pkg/kversion"
 )
 
 // ErrNoTransactions is wrapped when a cluster will not let a producer use them.
@@ -22,12 +20,7 @@ const abortPatience = 2 * time.Second
 // stay open for longer than timeout. By then every earlier producer with that id
 // is fenced, and its last transaction has been committed or aborted.
 func (c *Client) Transactor(ctx context.Context, topic, id string, timeout time.Duration, options ...kgo.Opt) (*Producer, error) {
-	// A broker that does not know the newest ApiVersions may answer without its features,
-	// and only those tell the client that each transaction can have an epoch of its own.
-	versions := kversion.Stable()
-	versions.SetMaxKeyVersion(kmsg.ApiVersions.Int16(), 4)
 	p, err := c.Producer(ctx, topic, append(options,
-		kgo.MaxVersions(versions),
 		kgo.TransactionalID(id),
 		kgo.TransactionTimeout(timeout),
 		// Kafka answers a commit before it is ready for the next transaction.
