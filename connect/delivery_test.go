@@ -221,3 +221,27 @@ func TestASinkThatCannotKeepItsPromiseStops(t *testing.T) {
 	_, err := c.once(sinkPipeline(&memorySink{plain: true}, func(s *spec.Sink) { s.Delivery = sdk.ExactlyOnce }))
 	wantError(t, err, "sink p.out", "promises exactly-once", "keeps no positions")
 }
+
+// endsSink notes where it is told that partition 0 ends, as a table does to mark periods.
+type endsSink struct {
+	eagerSink
+	end atomic.Int64
+}
+
+func (s *endsSink) Open(context.Context, sdk.SinkTask) (sdk.Writer, error) { return s, nil }
+
+func (s *endsSink) Complete(_ context.Context, ends func() (map[sdk.Partition]sdk.Position, error)) error {
+	positions, err := ends()
+	s.end.Store(int64(positions[sdk.Partition{Topic: "t"}].Offset))
+	return err
+}
+
+func TestAPartitionIsNotIdleBehindAnOpenTransaction(t *testing.T) {
+	c, sink := newCluster(t), &endsSink{}
+	c.createTopic(1, nil)
+	c.leaveOpen("other", &kgo.Record{Value: []byte("hidden")})
+	c.mustOnce(sinkPipeline(sink))
+	if end := sink.end.Load(); end != 1 || len(sink.values) != 0 {
+		t.Errorf("the sink has %q, and was told that the partition ends at %d; want nothing, and 1", sink.values, end)
+	}
+}
