@@ -169,11 +169,12 @@ func (d *draft) judgeBrokers() (matured bool) {
 			}
 		}
 
-		if why != "" || s.heard.IsZero() {
+		switch {
+		case why != "" || s.heard.IsZero():
 			s.serving, s.steady = time.Time{}, false
-		} else if s.serving.IsZero() {
+		case s.serving.IsZero():
 			s.serving = d.now
-		} else if !s.steady && d.now.Sub(s.serving) >= d.settings.Replication.ReturnAfter {
+		case !s.steady && d.now.Sub(s.serving) >= d.settings.Replication.ReturnAfter:
 			s.steady, matured = true, true
 		}
 	}

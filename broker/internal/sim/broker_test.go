@@ -73,7 +73,7 @@ func (b *broker) start() {
 func (p *process) soon(d time.Duration, do func()) {
 	p.after(d, func() {
 		switch {
-		case p.broker.process != p:
+		case p.process != p:
 		case p.paused():
 			p.soon(p.pausedUntil-p.now+p.upTo(time.Millisecond), do)
 		default:
@@ -159,7 +159,7 @@ func (p *process) heartbeat() {
 			return
 		}
 		urgent, err := p.quorum.controller.Hear(p.quorum.state(), beat, p.clock())
-		if err != nil && p.broker.process == p {
+		if err != nil && p.process == p {
 			p.fail("broker %d was deposed by an earlier request: %v", p.id, err)
 		}
 		if urgent {

@@ -46,9 +46,16 @@ func (p *producer) attempt() {
 		w := batch.Builder{Producer: &batch.Producer{ID: p.id, Sequence: batch.Sequence(n)}}
 		w.Add(p.clock().UnixMilli(), nil, []byte(p.value(n)))
 		r, err := part.Append(batch.NoLeaderEpoch, w.Build(), partition.AllInSync)
+		// One that has been deposed unawares may find the sequence ahead of its log.
+		known, _ := b.process.set.Metadata().Partition(p.ledger.id())
+		current := known.LeaderEpoch == p.partition().LeaderEpoch
+		// A replica that starts after a batch cannot answer a retry of it with its offset.
+		if errors.Is(err, kerr.OutOfOrderSequenceNumber) && n == p.acknowledged && p.predates(n, part) && current {
+			p.acknowledged++
+			continue
+		}
 		if err != nil {
-			// One that has been deposed unawares may find the sequence ahead of its log.
-			if known, _ := b.process.set.Metadata().Partition(p.ledger.id()); !kerr.IsRetriable(err) && known.LeaderEpoch == p.partition().LeaderEpoch {
+			if !kerr.IsRetriable(err) && current {
 				p.fail("broker %d refused %s for good: %v", b.id, p.value(n), err)
 			}
 			break
@@ -58,8 +65,13 @@ func (p *producer) attempt() {
 	p.await(b.process, part, receipts, p.now+p.upTo(5*time.Second))
 }
 
+// predates reports whether a batch may have been deleted before a replica came to be.
+func (p *producer) predates(n int, part *partition.Partition) bool {
+	return p.offsets[p.value(n)] < part.StartOffset() // zero if nobody has seen it
+}
+
 func (p *producer) await(at *process, part *partition.Partition, receipts []partition.Receipt, deadline time.Duration) {
-	for len(receipts) > 0 && at.broker.process == at && p.now < deadline {
+	for len(receipts) > 0 && at.process == at && p.now < deadline {
 		over, err := false, error(nil)
 		if !at.paused() {
 			over, err = part.Outcome(receipts[0])
