@@ -83,7 +83,8 @@ func TestPluginExampleSQLiteLandsOnceAndReplays(t *testing.T) {
 	a.types(`make test`, `12 passed, 0 failed`)
 	a.types(`logchute run pipeline.yaml --once; `+rows, `landed 300,`, `\(300, 300\)`)
 	a.types(`logchute group delete shop.db; logchute run pipeline.yaml --once; `+rows, `landed 0,`, `\(300, 300\)`)
-	a.types(`logchute replay pipeline.yaml --from earliest --yes; `+rows, `moves back by 300 offsets. What it landed from them is removed`, `\(0, 0\)`)
+	// Beside the 300 records, each transaction has left a marker in each partition that it wrote.
+	a.types(`logchute replay pipeline.yaml --from earliest --yes; `+rows, `moves back by 30\d offsets. What it landed from them is removed`, `\(0, 0\)`)
 	a.types(`logchute run pipeline.yaml --once; `+rows, `landed 300,`, `\(300, 300\)`)
 }
 
