@@ -2,7 +2,7 @@
 // hashicorp/serf, keeps the metadata in hashicorp/raft, and owns the port on which
 // nodes talk. It decides nothing: the raft leader runs the controller for that.
 //
-// Of the broker's packages it imports only meta and controller.
+// Of the broker's packages it imports only meta, controller and vfs.
 package cluster
 
 import (
@@ -14,6 +14,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -125,9 +126,11 @@ func (c *Cluster) start(ctx, background context.Context) error {
 			return err
 		}
 		c.wg.Go(func() { c.acceptPeers(background, network.Listener) })
-		for _, addr := range network.Join {
+		book := addressBook(filepath.Join(c.cfg.Dir, "peers.txt"))
+		for _, addr := range slices.Compact(slices.Sorted(slices.Values(append(book.read(), network.Join...)))) {
 			c.wg.Go(func() { c.gossip.keepJoining(background, addr) })
 		}
+		c.wg.Go(func() { book.keep(background, c.gossip) })
 		if !formed {
 			if found, err = c.gossip.meet(ctx, network.Expect); err != nil {
 				return err

@@ -8,7 +8,6 @@ import (
 	"maps"
 	"net"
 	"net/netip"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -58,6 +57,7 @@ type member struct {
 	id        meta.NodeID
 	directory meta.UUID
 	peer      string
+	gossip    string
 	born      int64
 	formed    bool // it has metadata
 	alive     bool
@@ -72,7 +72,6 @@ func startGossip(cfg Config, formed bool) (*gossip, error) {
 	conf.Tags = map[string]string{"id": fmt.Sprint(cfg.Node), "dir": cfg.Directory.String(), "born": born}
 	conf.Logger = slog.NewLogLogger(cfg.Logger.With("component", "serf").Handler(), slog.LevelDebug)
 	conf.Merge, conf.DisableCoordinates = g, true
-	conf.SnapshotPath = filepath.Join(cfg.Dir, "serf.snapshot")
 	conf.ReconnectInterval, conf.ReconnectTimeout = 2*time.Second, time.Hour
 	if !cfg.Cluster.IsZero() {
 		conf.Tags["cluster"] = cfg.Cluster.String()
@@ -132,6 +131,7 @@ func (g *gossip) members() []member {
 	latest := map[meta.UUID]member{}
 	for _, raw := range g.serf.Members() {
 		m := member{peer: raw.Tags["peer"], formed: raw.Tags["formed"] != "", alive: raw.Status == serf.StatusAlive}
+		m.gossip = net.JoinHostPort(raw.Addr.String(), strconv.Itoa(int(raw.Port)))
 		id, idErr := strconv.ParseInt(raw.Tags["id"], 10, 32)
 		m.id = meta.NodeID(id)
 		m.born, _ = strconv.ParseInt(raw.Tags["born"], 10, 64)
