@@ -5,6 +5,7 @@ package main
 
 import (
 	"context"
+	"crypto/sha256"
 	"flag"
 	"fmt"
 	"log"
@@ -96,7 +97,8 @@ func saturation(c *cluster, d time.Duration) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(3 * cores))
 	for range 2 * cores {
 		spinners.Go(func() {
-			for ctx.Err() == nil {
+			for sum := sha256.Sum256(nil); ctx.Err() == nil; {
+				sum = sha256.Sum256(sum[:])
 			}
 		})
 	}
