@@ -95,17 +95,26 @@ func TestALateProposalDoesNotAdmitABrokerThatCameBackEmpty(t *testing.T) {
 
 func TestADamagedReplicaCannotLeadUnlessItIsAllThereIs(t *testing.T) {
 	w := worldWith(t, 3, 1, 2, 3)
-	here := []meta.PartitionID{w.id()}
 	w.fail(3, 2)
-	w.report(1, controller.Report{Offline: here})
-	w.report(1, controller.Report{Online: here})
+	w.report(1, controller.Report{Offline: w.finding()})
+	w.report(1, controller.Report{Online: w.finding()})
 	w.expect("replicas [1 2 3] isr [] eligible [2] leader -1")
 
 	w = worldWith(t, 1, 1)
-	w.report(1, controller.Report{Offline: here})
+	w.report(1, controller.Report{Offline: w.finding()})
 	w.expect("replicas [1] isr [] eligible [1] leader -1")
-	w.report(1, controller.Report{Online: here})
+	w.report(1, controller.Report{Online: w.finding()})
 	w.expect("replicas [1] isr [1] eligible [] leader 1")
+}
+
+func TestALateReportOfDamageDoesNotDisqualifyAReplicaThatHasBeenRepaired(t *testing.T) {
+	w := worldWith(t, 3, 1, 2, 3)
+	late := controller.Report{Offline: w.finding()}
+	w.report(3, late)
+	w.report(3, controller.Report{Online: w.finding()})
+	w.propose(1, 2, 3)
+	w.report(3, late)
+	w.expect("replicas [1 2 3] isr [1 2 3] eligible [] leader 1")
 }
 
 func TestAMoveDropsNothingUntilTheNewReplicasMeetTheMinimum(t *testing.T) {

@@ -20,7 +20,14 @@ type Report struct {
 	// Purged are deleted topics of which it has no folder left.
 	Purged []meta.UUID `json:",omitempty"`
 	// Offline are replicas whose storage has failed, and Online those that work again.
-	Offline, Online []meta.PartitionID `json:",omitempty"`
+	Offline, Online []Finding `json:",omitempty"`
+}
+
+// Finding is about a replica as it was in one partition epoch. In any other it is
+// ignored, or a late copy could disqualify a replica that has since been repaired.
+type Finding struct {
+	meta.PartitionID
+	In meta.PartitionEpoch
 }
 
 // Empty reports whether there is nothing to tell.
@@ -58,8 +65,16 @@ func (d *draft) report(r *Report) error {
 			p.Created = p.Created.Without(r.Broker)
 		}
 	})
-	each(r.Online, func(p *meta.Partition) { p.Offline = p.Offline.Without(r.Broker) })
-	each(r.Offline, func(p *meta.Partition) {
+	current := func(findings []Finding) (ids []meta.PartitionID) {
+		for _, f := range findings {
+			if p, _ := d.state.Partition(f.PartitionID); p.Epoch == f.In {
+				ids = append(ids, f.PartitionID)
+			}
+		}
+		return ids
+	}
+	each(current(r.Online), func(p *meta.Partition) { p.Offline = p.Offline.Without(r.Broker) })
+	each(current(r.Offline), func(p *meta.Partition) {
 		if p.Replicas.Has(r.Broker) {
 			p.Offline = p.Offline.With(r.Broker)
 		}

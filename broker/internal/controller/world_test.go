@@ -152,6 +152,10 @@ func (w *world) report(from meta.NodeID, r controller.Report) {
 	w.ok(w.do(controller.Request{Report: &r}))
 }
 
+func (w *world) finding() []controller.Finding {
+	return []controller.Finding{{PartitionID: w.id(), In: w.partition().Epoch}}
+}
+
 // proposal is the one that the leader would make now.
 func (w *world) proposal(isr ...meta.NodeID) controller.Report {
 	p := controller.Proposal{PartitionID: w.id(), From: w.partition().Epoch, ISR: isr, Joining: map[meta.NodeID]meta.BrokerEpoch{}}

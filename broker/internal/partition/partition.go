@@ -157,11 +157,12 @@ func (p *Partition) report(r *controller.Report) {
 	if p.made && !p.assigned.Created.Has(r.Broker) {
 		r.Created = append(r.Created, p.id)
 	}
+	finding := controller.Finding{PartitionID: p.id, In: p.assigned.Epoch}
 	switch known := p.assigned.Offline.Has(r.Broker); {
 	case p.failure != nil && !known:
-		r.Offline = append(r.Offline, p.id)
+		r.Offline = append(r.Offline, finding)
 	case p.offline == nil && known:
-		r.Online = append(r.Online, p.id)
+		r.Online = append(r.Online, finding)
 	}
 	if p.leader != nil && p.leader.Proposal() != nil {
 		r.Proposals = append(r.Proposals, *p.leader.Proposal())

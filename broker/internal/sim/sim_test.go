@@ -20,7 +20,7 @@ import (
 
 var (
 	seedFlag  = flag.Uint64("seed", 0, "run only this seed, and with -v print its trace")
-	firstFlag = flag.Uint64("first", 0, "the first of the seeds to run (default: a random one)")
+	firstFlag = flag.Uint64("first", 0, "the first of the seeds to run (default 1, or under LOGCHUTE_SOAK a random one)")
 	seedsFlag = flag.Int("seeds", 0, "how many seeds to run")
 )
 
@@ -112,10 +112,11 @@ func seeds() (first uint64, count int) {
 	case slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}):
 		count = 20 // One goroutine has no races, and the detector is slow.
 	}
-	if first == 0 {
-		first = 1 + rand.Uint64N(1e12)
+	// The short run is a regression test, and the long one explores.
+	if first == 0 && os.Getenv("LOGCHUTE_SOAK") != "" {
+		first = rand.Uint64N(1e12)
 	}
-	return first, count
+	return max(first, 1), count
 }
 
 func TestSeeds(t *testing.T) {
