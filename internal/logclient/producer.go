@@ -67,14 +67,19 @@ func (p *Producer) Include(ctx context.Context, topic string) error {
 
 // limits is what a topic's settings mean for its records.
 type limits struct {
-	batchBytes int
-	compacted  bool
+	batchBytes, segmentBytes int
+	compacted                bool
 }
 
 func (l limits) producerBatch(topic string) (int32, error) {
 	const smallest = 512 // What franz-go can be held to.
 	if l.batchBytes < smallest {
 		return 0, fmt.Errorf("topic %s has max.message.bytes=%d; raise it to at least %d", topic, l.batchBytes, smallest)
+	}
+	// Kafka also refuses a batch that is larger than a segment, and has none below this size.
+	const leastSegment = 1 << 20
+	if l.segmentBytes >= leastSegment {
+		l.batchBytes = min(l.batchBytes, l.segmentBytes)
 	}
 	return int32(min(l.batchBytes, maxWireBytes/2)), nil
 }
@@ -85,6 +90,8 @@ func (c *Client) limits(ctx context.Context, topic string) (l limits, err error)
 		switch config.Key {
 		case "max.message.bytes":
 			l.batchBytes, _ = strconv.Atoi(config.MaybeValue()) // A producer refuses zero.
+		case "segment.bytes":
+			l.segmentBytes, _ = strconv.Atoi(config.MaybeValue())
 		case "cleanup.policy":
 			l.compacted = strings.Contains(config.MaybeValue(), "compact")
 		}

@@ -114,7 +114,8 @@ func (s *Source) read(ctx context.Context, share *share, shipper *shipper, split
 	})
 	if tooLarge, ok := errors.AsType[*sdk.RecordTooLargeError](r.err); ok {
 		r.err = sdk.Permanent(fmt.Errorf("%w, and topic %s takes %s; reading stopped before it. To go on, raise the limit in the pipeline file: "+
-			"topics: {%s: {config: {max.message.bytes: %d}}}", r.err, s.cfg.Topic, units.FormatSize(int64(shipper.producer.MaxRecordBytes)),
+			"topics: {%s: {config: {max.message.bytes: %d}}}, and segment.bytes if that is lower",
+			r.err, s.cfg.Topic, units.FormatSize(int64(shipper.producer.MaxRecordBytes)),
 			s.cfg.Topic, (tooLarge.Bytes>>20+2)<<20))
 	}
 	if r.err != nil && ctx.Err() != nil && !sdk.IsPermanent(r.err) {
