@@ -35,6 +35,8 @@ func (m *mover) run(ctx context.Context, cmd *cobra.Command, client *logclient.C
 		if err := move(ctx, cmd, client, plan); err != nil {
 			return err
 		}
+		// A partition that this misses returns to its preferred leader by itself.
+		_, _ = client.Admin.ElectLeaders(ctx, kadm.ElectPreferredReplica, nil)
 	}
 	return m.show(cmd, plan)
 }
@@ -58,10 +60,8 @@ func move(ctx context.Context, cmd *cobra.Command, client *logclient.Client, pla
 		return nil
 	}
 	var req kadm.AlterPartitionAssignmentsReq
-	var all kadm.TopicsSet
 	for _, p := range plan {
 		req.Assign(p.Topic, p.Index, p.To)
-		all.Add(p.Topic, p.Index)
 	}
 	started, err := client.Admin.AlterPartitionAssignments(ctx, req)
 	started.Each(func(r kadm.AlterPartitionAssignmentsResponse) {
@@ -72,12 +72,7 @@ func move(ctx context.Context, cmd *cobra.Command, client *logclient.Client, pla
 	if err != nil {
 		return fmt.Errorf("start the moves: %w", err)
 	}
-	if err := awaitMoves(ctx, cmd, client, plan); err != nil {
-		return err
-	}
-	// A partition that this misses returns to its preferred leader by itself.
-	_, _ = client.Admin.ElectLeaders(ctx, kadm.ElectPreferredReplica, all)
-	return nil
+	return awaitMoves(ctx, cmd, client, plan)
 }
 
 func awaitMoves(ctx context.Context, cmd *cobra.Command, client *logclient.Client, plan []placed) error {

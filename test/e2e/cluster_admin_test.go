@@ -23,12 +23,15 @@ func TestANodeGrowsIntoAClusterWhoseMembersAllChange(t *testing.T) {
 	via := "--brokers=" + c.address(2)
 	wantShares := func(size int, want string) {
 		t.Helper()
-		var shares []string
-		for _, m := range c.whole(size) {
-			shares = append(shares, fmt.Sprintf("%d:%d/%d", m.ID, m.Leads, m.Replicas))
-		}
-		if got := strings.Join(shares, " "); got != want && want != "" {
-			t.Fatalf("brokers lead and hold %s; want %s", got, want)
+		// Each broker learns of a change in its own time, and a command may ask any.
+		for _, asked := range c.whole(size) {
+			eventually(t, "brokers lead and hold "+want, func() bool {
+				var shares []string
+				for _, m := range c.members(c.address(asked.ID)) {
+					shares = append(shares, fmt.Sprintf("%d:%d/%d", m.ID, m.Leads, m.Replicas))
+				}
+				return want == "" || strings.Join(shares, " ") == want
+			})
 		}
 	}
 	c.start("cluster", "rebalance", "--replicas", "4", via).wantFailure("4 replicas need 4 brokers")
@@ -58,9 +61,15 @@ func TestANodeGrowsIntoAClusterWhoseMembersAllChange(t *testing.T) {
 	c.start("cluster", "remove", "4", "--force", via).wantFailure("broker 4 is up")
 	c.nodes[4].kill()
 	c.boot(5).await("broker is serving")
-	eventually(t, "node 4 is down", func() bool { return c.members(c.address(2))[2].State == "down" })
+	for _, id := range []int{2, 3, 5} {
+		eventually(t, "node 4 is down and node 5 up", func() bool {
+			members := c.members(c.address(id))
+			return len(members) == 4 && members[2].State == "down" && members[3].State == "up"
+		})
+	}
 	c.start("cluster", "rebalance", via).wantFailure("broker 4 is down")
 	c.says("Removed broker 4, and moved 12 replicas", "cluster", "remove", "4", via)
+	wantShares(3, "")
 	c.succeed("cluster", "rebalance", via)
 	wantShares(3, "2:4/12 3:4/12 5:4/12")
 
