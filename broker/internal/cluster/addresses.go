@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/logchute/logchute/broker/internal/timing"
 	"github.com/logchute/logchute/broker/internal/vfs"
 )
 
@@ -22,7 +23,7 @@ func (b addressBook) read() []string {
 // keep updates the file until ctx ends. A node that knows of no other leaves it alone.
 func (b addressBook) keep(ctx context.Context, g *gossip) {
 	for stored, more := b.read(), true; more; {
-		more = sleep(ctx, 4*joinInterval)
+		more = timing.Sleep(ctx, 4*joinInterval)
 		var others []string
 		for _, m := range g.members() {
 			if m.directory != g.self {

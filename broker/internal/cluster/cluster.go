@@ -2,7 +2,7 @@
 // hashicorp/serf, keeps the metadata in hashicorp/raft, and owns the port on which
 // nodes talk. It decides nothing: the raft leader runs the controller for that.
 //
-// Of the broker's packages it imports only meta, controller and vfs.
+// Of the broker's packages it imports only meta, controller, timing and vfs.
 package cluster
 
 import (

@@ -17,6 +17,7 @@ import (
 	"github.com/hashicorp/serf/serf"
 
 	"github.com/logchute/logchute/broker/internal/meta"
+	"github.com/logchute/logchute/broker/internal/timing"
 )
 
 const (
@@ -166,7 +167,7 @@ func (g *gossip) keepJoining(ctx context.Context, addr string) {
 			warned = true
 			g.logger.Warn("cannot join a node of another cluster; only a node with an empty data directory can change clusters", "addr", addr)
 		}
-		if !sleep(ctx, pause) {
+		if !timing.Sleep(ctx, pause) {
 			return
 		}
 	}
@@ -191,7 +192,7 @@ func (g *gossip) meet(ctx context.Context, expect int) (found bool, err error) {
 			complained = time.Now()
 			g.logger.Warn("waiting for other nodes; check --join and --bootstrap-expect", "nodes_seen", len(alive), "expected", expect)
 		}
-		if !sleep(ctx, joinInterval/5) {
+		if !timing.Sleep(ctx, joinInterval/5) {
 			return false, context.Cause(ctx)
 		}
 	}

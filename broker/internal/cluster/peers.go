@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/logchute/logchute/broker/internal/meta"
+	"github.com/logchute/logchute/broker/internal/timing"
 )
 
 // All traffic between nodes but gossip shares one port. A connection opens with a
@@ -86,7 +87,7 @@ func (c *Cluster) acceptPeers(ctx context.Context, listener net.Listener) {
 		}
 		if err != nil {
 			c.cfg.Logger.Error("cannot accept a connection from another node", "error", err)
-			sleep(ctx, acceptPause)
+			timing.Sleep(ctx, acceptPause)
 			continue
 		}
 		c.wg.Go(func() {
@@ -168,14 +169,4 @@ func Refuses(ctx context.Context, b meta.Broker) bool {
 		conn.Close()
 	}
 	return errors.Is(err, syscall.ECONNREFUSED)
-}
-
-// sleep reports whether all of d passed before ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }

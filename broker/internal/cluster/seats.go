@@ -10,6 +10,7 @@ import (
 
 	"github.com/logchute/logchute/broker/internal/controller"
 	"github.com/logchute/logchute/broker/internal/meta"
+	"github.com/logchute/logchute/broker/internal/timing"
 )
 
 // redialInterval is how often a leader looks for a member that is down.
@@ -27,7 +28,7 @@ func (c *Cluster) Lead(ctx context.Context, term func(context.Context)) {
 				if c.raft.Barrier(raftTimeout).Error() == nil && c.fsm.failure() == nil {
 					term(termCtx)
 				}
-				sleep(termCtx, redialInterval)
+				timing.Sleep(termCtx, redialInterval)
 			}
 		}(leads)
 		select {
@@ -108,7 +109,7 @@ func (l raftLayer) Dial(addr raft.ServerAddress, _ time.Duration) (net.Conn, err
 		if err == nil {
 			return l.tie(conn), nil
 		}
-		if !sleep(l.open, redialInterval) || !c.leading() || c.State().Retired(directory) {
+		if !timing.Sleep(l.open, redialInterval) || !c.leading() || c.State().Retired(directory) {
 			return nil, err
 		}
 	}

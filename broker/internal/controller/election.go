@@ -11,7 +11,7 @@ import (
 // drops the others from the ISR, finishes a move, and finds a leader. It reports
 // whether that took an unclean election.
 func (d *draft) settle(p *meta.Partition, policy settings.Topic) (unclean bool) {
-	usable := func(id meta.NodeID) bool { return d.serving(id) && !p.Offline.Has(id) }
+	usable := d.usable(p)
 	setISR(p, p.ISR.Where(usable))
 	if len(p.ISR) == 0 {
 		if found := p.Replicas.Where(p.Eligible.Has).Where(usable); len(found) > 0 {
@@ -31,6 +31,11 @@ func (d *draft) settle(p *meta.Partition, policy settings.Topic) (unclean bool) 
 		}
 	}
 	return unclean
+}
+
+// usable tells the replicas of p that are in service and whose storage works.
+func (d *draft) usable(p *meta.Partition) func(meta.NodeID) bool {
+	return func(id meta.NodeID) bool { return d.serving(id) && !p.Offline.Has(id) }
 }
 
 // setISR keeps Eligible true. An ISR short of its quorum commits nothing, so the
@@ -75,11 +80,10 @@ type Election struct {
 func (d *draft) elect(req *Election) {
 	for _, id := range req.Partitions {
 		d.change(id, func(p *meta.Partition) {
-			usable := func(id meta.NodeID) bool { return d.serving(id) && !p.Offline.Has(id) }
 			switch {
 			case !req.Unclean && p.ISR.Has(p.Replicas[0]):
 				p.Leader = p.Replicas[0]
-			case req.Unclean && p.Leader == meta.NoLeader && electUnclean(p, usable):
+			case req.Unclean && p.Leader == meta.NoLeader && electUnclean(p, d.usable(p)):
 				d.note(slog.LevelError, uncleanNote, "partition", d.name(id), "leader", p.ISR[0])
 			}
 		})

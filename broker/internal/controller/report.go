@@ -98,7 +98,7 @@ func (d *draft) consider(p *meta.Partition, leader meta.NodeID, proposal Proposa
 	p.Epoch++
 	for _, id := range proposal.ISR.Without(p.ISR...) {
 		// Another life of the broker may have come back without what this one had.
-		if b, _ := d.state.Broker(id); b.Epoch != proposal.Joining[id] || !d.serving(id) || !p.Replicas.Has(id) || p.Offline.Has(id) {
+		if b, _ := d.state.Broker(id); b.Epoch != proposal.Joining[id] || !p.Replicas.Has(id) || !d.usable(p)(id) {
 			return
 		}
 	}

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/logchute/logchute/broker/internal/timing"
 )
 
 const (
@@ -106,19 +108,10 @@ func (d *driver[M, Record, Reply]) run(ctx context.Context, fresh func() M) {
 			logged = err.Error()
 			d.logger.Error("a coordinator is unavailable until its partition is loaded again", "error", err)
 		}
-		if !sleep(ctx, pause) {
+		if !timing.Sleep(ctx, pause) {
 			return
 		}
 		pause = min(2*pause, maxPause)
-	}
-}
-
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
 	}
 }
 

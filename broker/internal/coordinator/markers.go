@@ -13,6 +13,7 @@ import (
 	"github.com/logchute/logchute/broker/internal/errcode"
 	"github.com/logchute/logchute/broker/internal/meta"
 	"github.com/logchute/logchute/broker/internal/partition"
+	"github.com/logchute/logchute/broker/internal/timing"
 	"github.com/logchute/logchute/broker/internal/txn"
 )
 
@@ -44,7 +45,7 @@ func (s *Service) mark(ctx context.Context, d txn.Decision) bool {
 			s.logger.Warn("a transaction cannot end until a partition takes its marker",
 				"transactional_id", d.TransactionalID, "topic", left[0].Topic, "partition", left[0].Index, "error", cause)
 		}
-		if !sleep(ctx, pause) {
+		if !timing.Sleep(ctx, pause) {
 			return false
 		}
 	}

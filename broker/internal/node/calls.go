@@ -12,6 +12,7 @@ import (
 	"github.com/logchute/logchute/broker/internal/controller"
 	"github.com/logchute/logchute/broker/internal/errcode"
 	"github.com/logchute/logchute/broker/internal/meta"
+	"github.com/logchute/logchute/broker/internal/timing"
 )
 
 const (
@@ -85,7 +86,7 @@ func (n *Node) ask(ctx context.Context, c call) (reply, error) {
 		case !errors.Is(err, cluster.ErrNoController):
 			unknown = err
 		}
-		if !sleep(ctx, pause) {
+		if !timing.Sleep(ctx, pause) {
 			if unknown != nil {
 				return reply{}, errcode.Errorf(kerr.RequestTimedOut, "the change may or may not take effect: %v", unknown)
 			}

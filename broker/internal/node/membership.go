@@ -13,6 +13,7 @@ import (
 	"github.com/logchute/logchute/broker/internal/datadir"
 	"github.com/logchute/logchute/broker/internal/errcode"
 	"github.com/logchute/logchute/broker/internal/meta"
+	"github.com/logchute/logchute/broker/internal/timing"
 )
 
 // join takes the node from a stranger to a broker in service.
@@ -117,17 +118,17 @@ func (n *Node) register(ctx context.Context) error {
 			req.Seen = got.Version
 		case errors.Is(err, kerr.BrokerNotAvailable):
 			contested = time.Time{} // A new controller starts its sessions afresh.
-			sleep(ctx, controller.Beat)
+			timing.Sleep(ctx, controller.Beat)
 		case errors.Is(err, kerr.DuplicateBrokerRegistration):
 			if contested.IsZero() {
 				contested = time.Now()
 			} else if time.Since(contested) > 2*n.cfg.Settings.Replication.SessionTimeout {
 				return err
 			}
-			sleep(ctx, controller.Beat)
+			timing.Sleep(ctx, controller.Beat)
 		case errors.Is(err, kerr.BrokerIDNotRegistered) && n.term.Load() != nil:
 			n.logger.Warn("this broker has been removed, and is waiting for another to take over as the controller")
-			sleep(ctx, retryInterval)
+			timing.Sleep(ctx, retryInterval)
 		case errcode.Of(err) == kerr.RequestTimedOut.Code && n.cfg.Network != nil:
 			n.logger.Warn("waiting for a controller, which takes a majority of the voting nodes", "error", err)
 		default:
@@ -165,7 +166,7 @@ func (n *Node) sendReports(ctx context.Context) {
 		if report := n.partitions.Report(n.life); !report.Empty() {
 			if _, err := n.change(ctx, controller.Request{Report: report}, false); err != nil && ctx.Err() == nil {
 				n.logger.Warn("cannot report to the controller", "error", err)
-				sleep(ctx, retryInterval)
+				timing.Sleep(ctx, retryInterval)
 			}
 		}
 	}

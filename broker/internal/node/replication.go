@@ -7,6 +7,7 @@ import (
 
 	"github.com/logchute/logchute/broker/internal/meta"
 	"github.com/logchute/logchute/broker/internal/stream"
+	"github.com/logchute/logchute/broker/internal/timing"
 )
 
 const redialPause = 100 * time.Millisecond
@@ -65,7 +66,7 @@ func (n *Node) follow(ctx context.Context, leader meta.Broker) {
 		if err == nil {
 			err = stream.Follow(ctx, conn, n.partitions, n.ID(), n.life, leader.ID)
 		}
-		if !sleep(ctx, redialPause) {
+		if !timing.Sleep(ctx, redialPause) {
 			return
 		}
 		n.logger.Debug("dialling a leader again", "broker", leader.ID, "error", err)

@@ -3,6 +3,8 @@ package node
 import (
 	"context"
 	"time"
+
+	"github.com/logchute/logchute/broker/internal/timing"
 )
 
 // nudge brings forward the next round of a loop. Many before a round count as one.
@@ -27,10 +29,8 @@ func (n nudge) wait(ctx context.Context, d time.Duration) bool {
 	return ctx.Err() == nil
 }
 
-func sleep(ctx context.Context, d time.Duration) bool { return nudge(nil).wait(ctx, d) }
-
 func every(ctx context.Context, interval time.Duration, work func()) {
-	for sleep(ctx, interval) {
+	for timing.Sleep(ctx, interval) {
 		work()
 	}
 }
