@@ -36,7 +36,6 @@ A flag can also be given as a variable: --data-dir is LOGCHUTE_DATA_DIR.`,
 		SilenceUsage:      true,
 		PersistentPreRunE: a.accept,
 	}
-	root.CompletionOptions.HiddenDefaultCmd = true
 	root.PersistentFlags().StringVar(&a.logLevel, "log-level", "",
 		"debug, info, warn or error (default info for a process that keeps running, otherwise warn)")
 	root.SetFlagErrorFunc(suggestFlag)
@@ -46,7 +45,7 @@ A flag can also be given as a variable: --data-dir is LOGCHUTE_DATA_DIR.`,
 	root.AddCommand(
 		a.brokerCommand(), a.connectorsCommand(), a.pluginCommand(),
 		a.topicCommand(), a.produceCommand(), a.consumeCommand(), a.groupCommand(), a.clusterCommand(),
-		versionCommand(),
+		a.userCommand(), a.aclCommand(), a.keysCommand(), a.deadCommand(), a.initCommand(), versionCommand(),
 	)
 	return root
 }
