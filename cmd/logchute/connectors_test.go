@@ -35,7 +35,7 @@ func reference(connectors []describedConnector) string {
 	}
 	for _, c := range connectors {
 		fmt.Fprintf(&page, "\n## %s %s\n\n%s", c.Type, c.Kind, cell(c.Summary))
-		guide := c.Type + "-" + c.Kind + ".md"
+		guide := "connectors/" + c.Type + "-" + c.Kind + ".md"
 		if _, err := os.Stat("../../docs/" + guide); err == nil {
 			fmt.Fprintf(&page, " See [its page](%s).", guide)
 		}

@@ -89,7 +89,7 @@ func (t *table) diagnoseReply(err error) (diagnosis string, permanent bool) {
 	case status == http.StatusNotImplemented:
 		return "the store does not support this request; " + needsConditionalWrites, true
 	case status == http.StatusForbidden:
-		return "permission is denied; allow these credentials the actions that docs/s3-sink.md lists", true
+		return "permission is denied; allow these credentials the actions that docs/connectors/s3-sink.md lists", true
 	case is("KeyTooLongError", "XMinioInvalidObjectName"):
 		return "the store refuses this key; " + shortenKey, true
 	case status >= 500, status == http.StatusTooManyRequests:

@@ -22,7 +22,7 @@ import (
 // allowedOnly returns the variables for temporary credentials that have the manual's
 // policy, less some of its actions.
 func (s *s3Table) allowedOnly(without ...string) []string {
-	manual, err := os.ReadFile("../../docs/s3-sink.md")
+	manual, err := os.ReadFile("../../docs/connectors/s3-sink.md")
 	check(s.t, err)
 	policy := regexp.MustCompile("(?s)```json(.*?)```").FindStringSubmatch(string(manual))[1]
 	policy = strings.NewReplacer("acme-lake", s.bucket, "warehouse/clicks/", s.prefix).Replace(policy)

@@ -31,7 +31,7 @@ func (c Change) Compare(d Change) int {
 	return cmp.Or(cmp.Compare(c.LSN, d.LSN), cmp.Compare(c.Seq, d.Seq))
 }
 
-// Replica applies one table's changes as docs/postgres-source.md says to.
+// Replica applies one table's changes as docs/connectors/postgres-source.md says to.
 type Replica struct {
 	// Key names columns whose values no two rows share.
 	Key  []string

@@ -3,7 +3,7 @@
 // leader epochs). It starts no goroutine and reads no clock. Its caller passes the time, and
 // drives [Log.Sync], [Log.Maintain] and [Log.Compact]. Of this module it
 // imports only vfs and batch. A leader calls [Log.Append], and a follower
-// [Log.Replicate], [Log.Truncate] and [Log.Reset]. docs/storage.md describes the
+// [Log.Replicate], [Log.Truncate] and [Log.Reset]. docs/architecture/storage.md describes the
 // files and what survives each kind of crash.
 package log
 

@@ -1,6 +1,6 @@
 // The protocol between Logchute, the host, and a connector that runs as a
 // process of its own. It mirrors the Go package plugins/sdk, whose comments give
-// the meaning of each field that has a namesake there. docs/plugins-protocol.md
+// the meaning of each field that has a namesake there. docs/plugins/protocol.md
 // says how the process is started and stopped.
 //
 // Version 1 only grows. Either side ignores a field that it does not know, a new

@@ -1,6 +1,6 @@
 // Package ledger owns the record of what a table holds: a numbered sequence of
 // entries, each of which can be created only once. It decides who may write,
-// what has landed, and what may be deleted. docs/ledger.md gives the protocol
+// what has landed, and what may be deleted. docs/guarantees/ledger.md gives the protocol
 // and the reasons for it.
 //
 // It reaches storage only through package store, and never looks inside a data
