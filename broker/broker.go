@@ -14,6 +14,7 @@ import (
 	"strconv"
 	"sync"
 
+	"github.com/logchute/logchute/broker/internal/auth"
 	"github.com/logchute/logchute/broker/internal/coordinator"
 	"github.com/logchute/logchute/broker/internal/datadir"
 	"github.com/logchute/logchute/broker/internal/kafka"
@@ -45,8 +46,9 @@ func (e *LockedError) Error() string {
 
 // Broker is a running broker. It is safe for concurrent use.
 type Broker struct {
-	addr string
-	node *node.Node
+	addr        string
+	node        *node.Node
+	credentials Credentials
 	// stops undo the steps of starting, and run last first.
 	stops    []func() error
 	stopOnce sync.Once
@@ -87,6 +89,11 @@ func (b *Broker) open(ctx context.Context, p plan, fsys vfs.FS) error {
 		return fmt.Errorf("data directory %s: %w", p.DataDir, err)
 	}
 	b.stops = append(b.stops, lock.Release)
+
+	builtin := auth.NewBuiltin(p.secret)
+	if err := b.share(p, builtin); err != nil {
+		return fmt.Errorf("data directory %s: %w", p.DataDir, err)
+	}
 
 	listener, err := bind(p.listen, "--listen")
 	if err != nil {

@@ -3,6 +3,7 @@ package broker
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -37,9 +38,18 @@ type Config struct {
 	// is the bound address, or this machine's name if that is every interface.
 	// Port 0 stands for the bound port.
 	Advertise string
-	// Insecure allows addresses other than loopback. Whoever can reach them
-	// can read, write and delete everything.
+	// Insecure allows addresses other than loopback without Auth and Keys. Whoever
+	// can reach them can read, write and delete everything.
 	Insecure bool
+	// TLS, if set, is spoken on Listen. A client certificate that it verifies signs
+	// the client in as the user that is its common name.
+	TLS *tls.Config
+	// Auth makes clients sign in, and refuses them whatever no ACL allows. The
+	// setting super.users names those who need none. See also [Broker.Credentials].
+	Auth bool
+	// Keys is a folder made by `logchute keys`. With it, nodes encrypt their traffic
+	// and admit only each other. In a cluster, TLS and Auth need it.
+	Keys string
 	// NoFsync acknowledges records before they are on disk, as Kafka does. A power
 	// cut can then lose acknowledged records.
 	NoFsync bool
@@ -86,6 +96,8 @@ type plan struct {
 
 	// These are valid only in a cluster.
 	serf, serfAdvertise, raft netip.AddrPort
+	// secret is what the holders of Keys share.
+	secret []byte
 }
 
 func (c Config) check(ctx context.Context) (plan, error) {
@@ -101,7 +113,7 @@ func (c Config) check(ctx context.Context) (plan, error) {
 	if p.settings, settingsErr = settings.Parse(c.Settings); settingsErr == nil && c.KeepAll {
 		p.settings.Groups.OffsetsRetention = century
 	}
-	err := errors.Join(dirErr, listenErr, p.checkAdvertise(), p.checkCluster(ctx), settingsErr)
+	err := errors.Join(dirErr, listenErr, p.checkAdvertise(), p.checkCluster(ctx), p.checkSecurity(), settingsErr)
 	if ctx.Err() != nil {
 		return plan{}, context.Cause(ctx)
 	}
@@ -114,11 +126,25 @@ func (c Config) check(ctx context.Context) (plan, error) {
 // resolveListen resolves a name once, so that the address judged is the one bound.
 func (p *plan) resolveListen(ctx context.Context, kind, addr string) (netip.AddrPort, error) {
 	resolved, err := resolve(ctx, kind, addr)
-	if err == nil && !resolved.Addr().IsLoopback() && !p.Insecure {
+	guarded, guard := p.Keys != "", "--keys"
+	if kind == "listen" {
+		guarded, guard = p.Auth, "--auth"
+	}
+	if err == nil && !resolved.Addr().IsLoopback() && !guarded && !p.Insecure {
 		err = fmt.Errorf("%s address %s is not loopback, and the broker has no authentication: "+
-			"anyone who can reach it could read and delete every topic; pass --insecure to accept that", kind, addr)
+			"anyone who can reach it could read and delete every topic; pass %s, or pass --insecure to accept that", kind, addr, guard)
 	}
 	return resolved, err
+}
+
+func (p *plan) checkSecurity() error {
+	switch t := p.TLS; {
+	case t != nil && len(t.Certificates) == 0 && t.GetCertificate == nil && t.GetConfigForClient == nil:
+		return errors.New("TLS has no certificate for the broker to show")
+	case (t != nil || p.Auth) && p.clustered() && p.Keys == "":
+		return errors.New("in a cluster, TLS and authentication need --keys, or anyone could join as a node and get around them; make keys with `logchute keys`")
+	}
+	return nil
 }
 
 func resolve(ctx context.Context, kind, addr string) (netip.AddrPort, error) {
