@@ -25,7 +25,7 @@ func newFakeCluster(t *testing.T) (*cluster, *kfake.Cluster) {
 	fake := must[*kfake.Cluster](t)(kfake.NewCluster(kfake.NumBrokers(3)))
 	c := &cluster{t: t, dataDir: t.TempDir()}
 	c.config.Listen = fake.ListenAddrs()[0]
-	c.client = must[*logclient.Client](t)(logclient.Dial(t.Context(), fake.ListenAddrs()))
+	c.client = must[*logclient.Client](t)(logclient.Dial(t.Context(), fake.ListenAddrs(), logclient.Access{}))
 	t.Cleanup(func() {
 		c.client.Close()
 		fake.Close()

@@ -23,6 +23,8 @@ type Config struct {
 	Pipelines []*spec.Pipeline
 	// Brokers are the addresses of one or more brokers of the cluster.
 	Brokers []string
+	// Access is how to get into the cluster.
+	Access Access
 	// DataDir holds the worker's id and spilled records. One runtime uses it at
 	// a time. A broker may share it.
 	DataDir string
@@ -38,6 +40,11 @@ type Config struct {
 	// Logger may be nil.
 	Logger *slog.Logger
 }
+
+// Access is how a client gets into a cluster: a TLS config, and a SASL User,
+// Password and Mechanism (SCRAM-SHA-512 if empty, SCRAM-SHA-256 or PLAIN). The
+// zero value is plaintext with no login. It never prints its password.
+type Access = logclient.Access
 
 // ErrConfig is wrapped by the errors of a [Config] that cannot work.
 var ErrConfig = errors.New("cannot run")
@@ -70,7 +77,7 @@ func Start(ctx context.Context, cfg Config) (*Runtime, error) {
 	if r.worker, err = worker.Open(cfg.DataDir); err != nil {
 		return nil, err
 	}
-	if r.client, err = logclient.Dial(ctx, cfg.Brokers); err != nil {
+	if r.client, err = logclient.Dial(ctx, cfg.Brokers, cfg.Access); err != nil {
 		return nil, errors.Join(err, r.worker.Close())
 	}
 	if err = r.prepare(ctx); err != nil {

@@ -42,7 +42,7 @@ func newCluster(t *testing.T) *cluster {
 	}}
 	c.startBroker()
 	c.config.Listen = c.broker.Addr()
-	c.client = must[*logclient.Client](t)(logclient.Dial(t.Context(), []string{c.broker.Addr()}))
+	c.client = must[*logclient.Client](t)(logclient.Dial(t.Context(), []string{c.broker.Addr()}, logclient.Access{}))
 	t.Cleanup(func() {
 		c.client.Close()
 		check(t, c.broker.Close())

@@ -25,6 +25,8 @@ type ReplayConfig struct {
 	Sink string
 	// Brokers are the addresses of one or more brokers of the cluster.
 	Brokers []string
+	// Access is how to get into the cluster.
+	Access Access
 	// From is where the range starts. Earliest, and a time that is not after the
 	// log's first record, mean the table's own start, so that a replay which
 	// reaches past retention is refused and not cut short.
@@ -92,7 +94,7 @@ func Replay(ctx context.Context, cfg ReplayConfig) (result ReplayResult, err err
 	if err = cmp.Or(err, budget.check()); err != nil {
 		return result, fmt.Errorf("%w: %w", ErrConfig, err)
 	}
-	client, err := logclient.Dial(ctx, cfg.Brokers)
+	client, err := logclient.Dial(ctx, cfg.Brokers, cfg.Access)
 	if err != nil {
 		return result, err
 	}

@@ -22,6 +22,8 @@ type VerifyConfig struct {
 	// Brokers are the addresses of one or more brokers of the cluster. The files
 	// are checked without them too.
 	Brokers []string
+	// Access is how to get into the cluster.
+	Access Access
 }
 
 // VerifyResult is what checking a table found. The table is sound if there are
@@ -101,7 +103,7 @@ func Verify(ctx context.Context, cfg VerifyConfig) (VerifyResult, error) {
 		result.Notes = append(result.Notes, fmt.Sprintf("the table belongs to sink %s, and this one may write to it only with adopt: true", report.Group))
 	}
 	// The log is asked second, so that it cannot seem to end before the table.
-	if err := result.compare(ctx, cfg.Brokers, declared.Topics, report); err != nil {
+	if err := result.compare(ctx, cfg, declared.Topics, report); err != nil {
 		result.LagUnknown = err.Error()
 	}
 	return result, ctx.Err()
@@ -131,11 +133,11 @@ func newVerifyResult(report table.Report) VerifyResult {
 
 // compare fills in the lag, and adds the partitions that the table has yet to
 // hear of.
-func (v *VerifyResult) compare(ctx context.Context, brokers, topics []string, report table.Report) error {
-	if len(brokers) == 0 {
+func (v *VerifyResult) compare(ctx context.Context, cfg VerifyConfig, topics []string, report table.Report) error {
+	if len(cfg.Brokers) == 0 {
 		return errors.New("no broker address is given")
 	}
-	client, err := logclient.Dial(ctx, brokers)
+	client, err := logclient.Dial(ctx, cfg.Brokers, cfg.Access)
 	if err != nil {
 		return err
 	}

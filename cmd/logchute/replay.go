@@ -85,7 +85,7 @@ func (f *replayFlags) run(cmd *cobra.Command, paths []string) error {
 	_, f.keepsTable = sink.Connector.(table.Sink)
 	f.beside(paths[0])
 	return f.use(cmd, func(ctx context.Context, client *logclient.Client) error {
-		cfg.Brokers = client.Brokers()
+		cfg.Brokers, cfg.Access = client.Brokers(), client.Access()
 		return f.replay(ctx, cmd, cfg)
 	})
 }

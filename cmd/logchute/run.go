@@ -18,6 +18,7 @@ import (
 type runFlags struct {
 	serverFlags
 	brokers      []string
+	access       accessFlags
 	once, asJSON bool
 	memory       sizeFlag
 	retryFor     time.Duration
@@ -43,6 +44,7 @@ takes a free port and HTTP is off, unless --listen or --http say otherwise.`,
 	}
 	flags.register(cmd.Flags(), defaultDataDir+" beside the first pipeline file")
 	cmd.Flags().StringSliceVar(&flags.brokers, "brokers", nil, "`addresses` of a running cluster to use")
+	flags.access.register(cmd.Flags())
 	cmd.Flags().BoolVar(&flags.once, "once", false, "read what the sources hold now, land it, print a summary and exit")
 	cmd.Flags().BoolVar(&flags.asJSON, "json", false, "print the summary as JSON")
 	cmd.Flags().Var(&flags.memory, "memory", "the process's memory budget; past it, sinks spill to the data directory")
@@ -57,6 +59,9 @@ func (f *runFlags) complete(cmd *cobra.Command, firstPipeline string) error {
 		if len(f.brokers) > 0 && cmd.Flags().Changed(name) {
 			return usagef("--%s sets up the embedded broker, and with --brokers there is none", name)
 		}
+	}
+	if err := refuseClientFlags(cmd); err != nil && len(f.brokers) == 0 {
+		return err
 	}
 	if f.memory == 0 || f.retryFor < 0 {
 		return usagef("--memory and --retry-for must be above zero")
@@ -107,6 +112,7 @@ func (a *app) run(cmd *cobra.Command, flags *runFlags, paths []string) (err erro
 	log := a.logger(bar, level)
 
 	brokers := flags.brokers
+	var access connect.Access
 	var brokerDone <-chan struct{}
 	if len(brokers) == 0 {
 		b, startErr := flags.startBroker(ctx, log)
@@ -114,7 +120,9 @@ func (a *app) run(cmd *cobra.Command, flags *runFlags, paths []string) (err erro
 			return flags.startFailure(ctx, startErr)
 		}
 		defer func() { err = errors.Join(err, b.Close()) }()
-		brokers, brokerDone = []string{b.Addr()}, b.Done()
+		brokers, access, brokerDone = []string{b.Addr()}, ownAccess(b), b.Done()
+	} else if access, err = flags.access.load(cmd); err != nil {
+		return err
 	}
 	stopHTTP, err := flags.serveHTTP(log)
 	if err != nil {
@@ -123,7 +131,7 @@ func (a *app) run(cmd *cobra.Command, flags *runFlags, paths []string) (err erro
 	defer stopHTTP()
 
 	runtime, err := connect.Start(ctx, connect.Config{
-		Pipelines: pipelines, Brokers: brokers, DataDir: flags.dataDir,
+		Pipelines: pipelines, Brokers: brokers, Access: access, DataDir: flags.dataDir,
 		Memory: int64(flags.memory), Once: flags.once, RetryFor: flags.retryFor, Logger: log,
 	})
 	if err != nil {

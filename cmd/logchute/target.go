@@ -22,12 +22,22 @@ import (
 type target struct {
 	app     *app
 	brokers []string
+	access  accessFlags
 	dataDir string
 	// creates is set for a command that may start a new data directory.
 	creates bool
 	// guest is set once another process is found to hold the data directory.
 	guest bool
 }
+
+// entrance is a way into a log, which is open until release.
+type entrance struct {
+	brokers []string
+	access  logclient.Access
+	release func() error
+}
+
+func nothingToRelease() error { return nil }
 
 type action func(ctx context.Context, cmd *cobra.Command, client *logclient.Client, args []string) error
 
@@ -58,6 +68,7 @@ func (t *target) bind(cmd *cobra.Command, run action) *cobra.Command {
 
 func (t *target) register(cmd *cobra.Command, defaultDir string) {
 	cmd.Flags().StringSliceVar(&t.brokers, "brokers", nil, "`addresses` of a running cluster")
+	t.access.register(cmd.Flags())
 	cmd.Flags().StringVar(&t.dataDir, "data-dir", "", "a data `folder`, whether or not a process is serving it (default "+defaultDir+")")
 }
 
@@ -66,30 +77,30 @@ func (t *target) beside(pipelineFile string) {
 	t.dataDir = cmp.Or(t.dataDir, filepath.Join(filepath.Dir(pipelineFile), defaultDataDir))
 }
 
-// reach returns the addresses of the log, which answer until release.
-func (t *target) reach(cmd *cobra.Command) (brokers []string, release func() error, err error) {
+// reach finds the log, or serves it.
+func (t *target) reach(cmd *cobra.Command) (entrance, error) {
 	if cmd.Flags().Changed("brokers") && cmd.Flags().Changed("data-dir") {
-		return nil, nil, usagef("give --brokers or --data-dir, not both")
+		return entrance{}, usagef("give --brokers or --data-dir, not both")
 	}
 	if len(t.brokers) > 0 && !cmd.Flags().Changed("data-dir") {
-		return t.brokers, func() error { return nil }, nil
+		access, err := t.access.load(cmd)
+		return entrance{t.brokers, access, nothingToRelease}, err
 	}
-	address, release, err := t.open(cmd.Context(), t.app.logger(cmd.ErrOrStderr(), slog.LevelWarn))
-	if err != nil {
-		return nil, nil, err
+	if err := refuseClientFlags(cmd); err != nil {
+		return entrance{}, err
 	}
-	return []string{address}, release, nil
+	return t.open(cmd.Context(), t.app.logger(cmd.ErrOrStderr(), slog.LevelWarn))
 }
 
 // use calls run with a client of the log, and a context that ends with the cause
 // errHolderGone if the process that was serving the data directory goes.
 func (t *target) use(cmd *cobra.Command, run func(context.Context, *logclient.Client) error) (err error) {
-	brokers, release, err := t.reach(cmd)
+	log, err := t.reach(cmd)
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, release()) }()
-	client, err := logclient.Dial(cmd.Context(), brokers)
+	defer func() { err = errors.Join(err, log.release()) }()
+	client, err := logclient.Dial(cmd.Context(), log.brokers, log.access)
 	if err != nil {
 		return err
 	}
@@ -125,29 +136,29 @@ func watchHolder(ctx context.Context, client *logclient.Client) error {
 	return errHolderGone
 }
 
-// open returns the address of the process that holds the data directory, or
+// open leads to the process that holds the data directory, or
 // else serves the directory itself until release.
-func (t *target) open(ctx context.Context, log *slog.Logger) (address string, release func() error, err error) {
+func (t *target) open(ctx context.Context, log *slog.Logger) (entrance, error) {
 	dir := cmp.Or(t.dataDir, defaultDataDir)
 	if _, err := os.Stat(dir); errors.Is(err, fs.ErrNotExist) && !t.creates {
-		return "", nil, fmt.Errorf("there is no data directory %s; name one with --data-dir, or a cluster with --brokers", dir)
+		return entrance{}, fmt.Errorf("there is no data directory %s; name one with --data-dir, or a cluster with --brokers", dir)
 	}
 	for deadline := time.Now().Add(30 * time.Second); ; {
 		b, err := broker.Start(ctx, broker.Config{DataDir: dir, Listen: "127.0.0.1:0", KeepAll: true, Logger: log})
 		locked, isLocked := errors.AsType[*broker.LockedError](err)
 		switch {
 		case err == nil:
-			return b.Addr(), b.Close, nil
+			return entrance{[]string{b.Addr()}, ownAccess(b), b.Close}, nil
 		case isLocked && locked.Addr != "":
 			t.guest = true
-			return locked.Addr, func() error { return nil }, nil
+			return entrance{brokers: []string{locked.Addr}, release: nothingToRelease}, nil
 		case !isLocked || time.Now().After(deadline):
-			return "", nil, err
+			return entrance{}, err
 		}
 		select {
 		case <-time.After(50 * time.Millisecond): // Its holder is starting or stopping.
 		case <-ctx.Done():
-			return "", nil, ctx.Err()
+			return entrance{}, ctx.Err()
 		}
 	}
 }

@@ -50,17 +50,17 @@ func (f *verifyFlags) run(cmd *cobra.Command, paths []string) (err error) {
 		return err
 	}
 	f.beside(pipeline.File)
-	brokers, release, unreachable := f.reach(cmd)
+	log, unreachable := f.reach(cmd)
 	if _, usage := errors.AsType[usageError](unreachable); usage {
 		return unreachable
 	} else if unreachable == nil {
-		defer func() { err = errors.Join(err, release()) }()
+		defer func() { err = errors.Join(err, log.release()) }()
 	}
 
 	results := []connect.VerifyResult{}
 	var failures []error
 	for _, sink := range sinks {
-		result, err := connect.Verify(cmd.Context(), connect.VerifyConfig{Pipeline: pipeline, Sink: sink.Name, Brokers: brokers})
+		result, err := connect.Verify(cmd.Context(), connect.VerifyConfig{Pipeline: pipeline, Sink: sink.Name, Brokers: log.brokers, Access: log.access})
 		if cmd.Context().Err() != nil {
 			return errors.New("stopped by a signal")
 		} else if err != nil {

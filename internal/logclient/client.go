@@ -40,8 +40,8 @@ type Client struct {
 
 // Dial returns a client of the cluster that the brokers belong to, once one of
 // them has answered.
-func Dial(ctx context.Context, brokers []string) (*Client, error) {
-	client, err := newClient(brokers, newLinks())
+func Dial(ctx context.Context, brokers []string, access Access) (*Client, error) {
+	client, err := newClient(brokers, newLinks(access))
 	if err != nil {
 		return nil, err
 	}
@@ -62,6 +62,9 @@ func (c *Client) With(options ...kgo.Opt) (*Client, error) {
 // Brokers returns the addresses that the client was dialled with.
 func (c *Client) Brokers() []string { return c.brokers }
 
+// Access returns what the client was dialled with.
+func (c *Client) Access() Access { return c.links.access }
+
 // Close ends the client's requests. It may be called more than once.
 func (c *Client) Close() {
 	c.mu.Lock()
@@ -81,6 +84,10 @@ func (c *Client) background(work func(life context.Context)) {
 }
 
 func newClient(brokers []string, links *links, options ...kgo.Opt) (*Client, error) {
+	login, err := links.access.login()
+	if err != nil {
+		return nil, err
+	}
 	// Compression saves a network, and over loopback only costs CPU.
 	codec := kgo.NoCompression()
 	if slices.ContainsFunc(brokers, isRemote) {
@@ -96,6 +103,7 @@ func newClient(brokers []string, links *links, options ...kgo.Opt) (*Client, err
 	client, err := kgo.NewClient(append([]kgo.Opt{
 		kgo.SeedBrokers(seeds...),
 		kgo.Dialer(links.dialer(0)),
+		kgo.SASL(login...),
 		kgo.ClientID("logchute"),
 		kgo.DisableClientMetrics(),
 		kgo.ProducerBatchCompression(codec),

@@ -48,7 +48,7 @@ func newFake(t *testing.T, config map[string]string) *fake {
 }
 
 func (f *fake) dial(brokers ...string) *Client {
-	client, err := Dial(f.t.Context(), brokers)
+	client, err := Dial(f.t.Context(), brokers, Access{})
 	check(f.t, err)
 	f.t.Cleanup(client.Close)
 	return client

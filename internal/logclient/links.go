@@ -32,6 +32,8 @@ var errShunned = errors.New("it stopped answering, and the cluster no longer lis
 // broker that owes an answer, and that the cluster has dropped, is hung up on
 // and then refused, which makes it look like one that was killed.
 type links struct {
+	access Access
+
 	mu      sync.Mutex
 	open    map[*link]bool
 	listed  map[string]int32 // The node at each address, as last heard.
@@ -49,8 +51,8 @@ type link struct {
 	cut       context.CancelFunc
 }
 
-func newLinks() *links {
-	return &links{open: map[*link]bool{}, shunned: map[string]time.Time{}}
+func newLinks(access Access) *links {
+	return &links{access: access, open: map[*link]bool{}, shunned: map[string]time.Time{}}
 }
 
 // dialer is for a client whose requests ask a broker to wait for up to longPoll.
@@ -76,7 +78,7 @@ func (ls *links) dialer(longPoll time.Duration) func(context.Context, string, st
 		}
 		l.due.Store(nil)
 		context.AfterFunc(alive, func() { l.Conn.Close() })
-		return l, nil
+		return ls.access.encrypt(ctx, l, address)
 	}
 }
 

@@ -37,7 +37,7 @@ func newScanned(t *testing.T, topic Topic) *scanned {
 	t.Cleanup(func() { check(t, s.broker.Close()) })
 	s.config.Listen = s.broker.Addr()
 	var err error
-	s.client, err = newClient([]string{s.broker.Addr()}, newLinks(), kgo.WithHooks(s), kgo.RecordPartitioner(kgo.ManualPartitioner()))
+	s.client, err = newClient([]string{s.broker.Addr()}, newLinks(Access{}), kgo.WithHooks(s), kgo.RecordPartitioner(kgo.ManualPartitioner()))
 	check(t, err)
 	t.Cleanup(s.client.Close)
 	check(t, s.client.CreateTopic(t.Context(), "t", topic))

@@ -214,7 +214,7 @@ func (p *process) brokerAddress() string { return p.await(`(127\.0\.0\.1:\d+)`) 
 
 // dial takes addresses as --brokers does.
 func dial(t *testing.T, addresses string) *logclient.Client {
-	client, err := logclient.Dial(t.Context(), strings.Split(addresses, ","))
+	client, err := logclient.Dial(t.Context(), strings.Split(addresses, ","), logclient.Access{})
 	check(t, err)
 	t.Cleanup(client.Close)
 	return client
