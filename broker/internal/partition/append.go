@@ -55,8 +55,16 @@ func (p *Partition) append(believed batch.LeaderEpoch, records []byte, acks Acks
 	if err != nil {
 		return Receipt{}, p.refusal(err)
 	}
+	return p.writeBatch(believed, acks, b, v)
+}
+
+func (p *Partition) writeBatch(believed batch.LeaderEpoch, acks Acks, b batch.Batch, v *log.Verification) (Receipt, error) {
 	return p.write(believed, acks, func(epoch batch.LeaderEpoch, now time.Time) (log.Appended, error) {
-		return p.log.AppendVerified(b, epoch, v, now)
+		appended, err := p.log.AppendVerified(b, epoch, v, now)
+		if err == nil && !appended.Duplicate {
+			p.traffic.In.add(b.Count(), len(b))
+		}
+		return appended, err
 	})
 }
 

@@ -21,10 +21,11 @@ import (
 // Partition is this broker's replica of a partition. It is safe for concurrent
 // use, and its errors carry Kafka's codes.
 type Partition struct {
-	set    *Set
-	id     meta.PartitionID
-	name   string // its folder's
-	logger *slog.Logger
+	set     *Set
+	id      meta.PartitionID
+	name    string // its folder's
+	logger  *slog.Logger
+	traffic *Traffic
 
 	// Only Reconcile uses these. unopened is set until opening has succeeded or
 	// been given up, and repairs counts the folders that have been set aside.
@@ -58,13 +59,14 @@ type Partition struct {
 	watchers   map[chan struct{}]struct{}
 }
 
-func (s *Set) newPartition(t *meta.Topic, index int32) *Partition {
+func (s *Set) newPartition(t *meta.Topic, index int32, traffic *Traffic) *Partition {
 	name := log.DirName(t.Name, index)
 	return &Partition{
 		set:      s,
 		id:       meta.PartitionID{Topic: t.ID, Index: index},
 		name:     name,
 		logger:   s.cfg.Logger.With("partition", name),
+		traffic:  traffic,
 		unopened: true,
 		offline:  errcode.Errorf(kerr.NotLeaderForPartition, "partition %s is not open yet", name),
 	}

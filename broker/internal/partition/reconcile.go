@@ -1,6 +1,7 @@
 package partition
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 
@@ -65,24 +66,25 @@ func (s *Set) Reconcile(state *meta.State) {
 
 // assign returns the replicas that state puts on this broker.
 func (s *Set) assign(old *view, state *meta.State) *view {
-	next := &view{state: state, topics: make(map[meta.UUID][]*Partition, len(old.topics)+1)}
+	next := &view{state: state, topics: make(map[meta.UUID][]*Partition, len(old.topics)+1), traffic: map[meta.UUID]*Traffic{}}
 	for _, t := range state.Topics() {
 		partitions := make([]*Partition, len(t.Partitions))
+		traffic := cmp.Or(old.traffic[t.ID], new(Traffic))
 		for i, assigned := range t.Partitions {
 			if !assigned.Replicas.Has(s.cfg.Node) {
 				continue
 			}
 			p := old.find(meta.PartitionID{Topic: t.ID, Index: int32(i)})
 			if p == nil {
-				p = s.newPartition(t, int32(i))
+				p = s.newPartition(t, int32(i), traffic)
 			} else if p.needsRepair(assigned) {
 				repairs := p.repairs
-				p = s.newPartition(t, int32(i))
+				p = s.newPartition(t, int32(i), traffic)
 				p.repairs = repairs + 1
 			}
 			partitions[i], next.all = p, append(next.all, p)
 		}
-		next.topics[t.ID] = partitions
+		next.topics[t.ID], next.traffic[t.ID] = partitions, traffic
 	}
 	return next
 }

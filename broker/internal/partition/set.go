@@ -67,8 +67,9 @@ type Set struct {
 type view struct {
 	state *meta.State
 	// topics has nil for each partition that has no replica here.
-	topics map[meta.UUID][]*Partition
-	all    []*Partition
+	topics  map[meta.UUID][]*Partition
+	all     []*Partition
+	traffic map[meta.UUID]*Traffic
 
 	// These are the folders that are gone while the metadata says otherwise. They
 	// are set before the view is published as Set.view.

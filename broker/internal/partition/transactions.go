@@ -55,9 +55,7 @@ func (p *Partition) AppendGuarded(g Guard, records []byte, acks Acks) (Receipt, 
 // A transactional one has no sequence, and must have passed [Partition.CheckGuard].
 func (p *Partition) AppendOwn(believed batch.LeaderEpoch, b batch.Batch) (Receipt, error) {
 	checked := &log.Verification{Since: math.MaxInt64, CoordinatorEpoch: math.MaxInt32}
-	return p.write(believed, AllInSync, func(epoch batch.LeaderEpoch, now time.Time) (log.Appended, error) {
-		return p.log.AppendVerified(b, epoch, checked, now)
-	})
+	return p.writeBatch(believed, AllInSync, b, checked)
 }
 
 // AppendMarker ends a transaction. A marker that is known to be here gets a receipt too.
