@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/logchute/logchute/broker/internal/settings"
+	"github.com/logchute/logchute/internal/keys"
 )
 
 const (
@@ -96,6 +97,8 @@ type plan struct {
 
 	// These are valid only in a cluster.
 	serf, serfAdvertise, raft netip.AddrPort
+	// keys is nil without Keys.
+	keys *keys.Node
 	// secret is what the holders of Keys share.
 	secret []byte
 }

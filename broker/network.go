@@ -10,6 +10,7 @@ import (
 	"strconv"
 
 	"github.com/logchute/logchute/broker/internal/cluster"
+	"github.com/logchute/logchute/internal/keys"
 )
 
 const (
@@ -22,7 +23,7 @@ func (c Config) clustered() bool {
 }
 
 func (p *plan) checkCluster(ctx context.Context) error {
-	var errs []error
+	errs := []error{p.loadKeys()}
 	fail := func(format string, args ...any) { errs = append(errs, fmt.Errorf(format, args...)) }
 	if p.NodeID < 0 {
 		fail("node id %d: ids start at 1", p.NodeID)
@@ -64,6 +65,21 @@ func (p *plan) checkCluster(ctx context.Context) error {
 	return errors.Join(errs...)
 }
 
+// loadKeys also gives the node the id in its certificate.
+func (p *plan) loadKeys() (err error) {
+	if p.Keys == "" {
+		return nil
+	}
+	if p.keys, err = keys.LoadNode(p.Keys, p.Logger); err != nil {
+		return err
+	}
+	if p.NodeID = cmp.Or(p.NodeID, p.keys.ID); p.NodeID != p.keys.ID {
+		return fmt.Errorf("the keys in %s are those of node %d, not %d; check --keys and --node-id", p.Keys, p.keys.ID, p.NodeID)
+	}
+	p.secret = p.keys.Derive("built-in user")
+	return nil
+}
+
 // network binds the port that nodes talk on. It returns nil for a broker that stands alone.
 func (p *plan) network() (*cluster.Network, error) {
 	if !p.clustered() {
@@ -73,7 +89,7 @@ func (p *plan) network() (*cluster.Network, error) {
 	if err != nil {
 		return nil, err
 	}
-	n := &cluster.Network{Listener: listener, Gossip: p.serf, AdvertiseGossip: p.serfAdvertise, Join: p.Join, Expect: p.BootstrapExpect}
+	n := &cluster.Network{Listener: listener, Gossip: p.serf, AdvertiseGossip: p.serfAdvertise, Join: p.Join, Expect: p.BootstrapExpect, Keys: p.keys}
 	if p.serf.Addr().IsUnspecified() {
 		// For this address alone, serf gives out one of the machine's private ones.
 		n.Gossip = netip.AddrPortFrom(netip.IPv4Unspecified(), p.serf.Port())

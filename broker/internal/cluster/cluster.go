@@ -2,7 +2,8 @@
 // hashicorp/serf, keeps the metadata in hashicorp/raft, and owns the port on which
 // nodes talk. It decides nothing: the raft leader runs the controller for that.
 //
-// Of the broker's packages it imports only meta, controller, timing and vfs.
+// Of the broker's packages it imports only meta, controller, timing and vfs, and
+// of the project's internal/keys.
 package cluster
 
 import (
@@ -66,12 +67,13 @@ type Cluster struct {
 	store *raftboltdb.BoltStore
 	terms *termStore
 
-	gossip    *gossip
-	inboxes   [purposes]*inbox
-	transport *raft.NetworkTransport
-	caller    *http.Transport
-	calls     atomic.Uint32
-	started   chan struct{} // closed once raft is set
+	gossip     *gossip
+	complaints *complaints
+	inboxes    [purposes]*inbox
+	transport  *raft.NetworkTransport
+	caller     *http.Transport
+	calls      atomic.Uint32
+	started    chan struct{} // closed once raft is set
 
 	cancel context.CancelFunc
 	wg     sync.WaitGroup
@@ -82,6 +84,7 @@ type Cluster struct {
 func Open(ctx context.Context, cfg Config) (*Cluster, error) {
 	c := &Cluster{cfg: cfg, fsm: newFSM(), started: make(chan struct{})}
 	c.caller = c.newCaller()
+	c.complaints = &complaints{logger: cfg.Logger, last: map[string]time.Time{}}
 	for i := range c.inboxes {
 		c.inboxes[i] = &inbox{conns: make(chan net.Conn), closed: make(chan struct{}), addr: directoryAddr(cfg.Directory)}
 	}
@@ -122,8 +125,11 @@ func (c *Cluster) start(ctx, background context.Context) error {
 
 	found := !formed
 	if network := c.cfg.Network; network != nil {
-		if c.gossip, err = startGossip(c.cfg, formed); err != nil {
+		if c.gossip, err = startGossip(c.cfg, formed, c.complaints); err != nil {
 			return err
+		}
+		if network.Keys != nil {
+			c.wg.Go(func() { c.watchExpiry(background) })
 		}
 		c.wg.Go(func() { c.acceptPeers(background, network.Listener) })
 		book := addressBook(filepath.Join(c.cfg.Dir, "peers.txt"))

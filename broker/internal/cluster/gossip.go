@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"log"
 	"log/slog"
 	"maps"
 	"net"
@@ -18,6 +19,7 @@ import (
 
 	"github.com/logchute/logchute/broker/internal/meta"
 	"github.com/logchute/logchute/broker/internal/timing"
+	"github.com/logchute/logchute/internal/keys"
 )
 
 const (
@@ -42,6 +44,8 @@ type Network struct {
 	Join []string
 	// Expect is the number of nodes that found the cluster, or zero never to found one.
 	Expect int
+	// Keys, if set, encrypts all traffic, and keeps out whoever lacks them.
+	Keys *keys.Node
 }
 
 // gossip is this node's membership of the serf pool. It finds nodes and suspects
@@ -64,14 +68,14 @@ type member struct {
 	alive     bool
 }
 
-func startGossip(cfg Config, formed bool) (*gossip, error) {
+func startGossip(cfg Config, formed bool, complaints *complaints) (*gossip, error) {
 	g := &gossip{logger: cfg.Logger, self: cfg.Directory}
 	born := strconv.FormatInt(time.Now().UnixNano(), 10)
 	conf := serf.DefaultConfig()
 	// Serf lets no name move to another address, so each life has its own.
 	conf.NodeName = fmt.Sprint(cfg.Node, "-", born)
 	conf.Tags = map[string]string{"id": fmt.Sprint(cfg.Node), "dir": cfg.Directory.String(), "born": born}
-	conf.Logger = slog.NewLogLogger(cfg.Logger.With("component", "serf").Handler(), slog.LevelDebug)
+	conf.Logger = log.New(gossipLog{cfg.Logger.With("component", "serf"), complaints}, "", 0)
 	conf.Merge, conf.DisableCoordinates = g, true
 	conf.ReconnectInterval, conf.ReconnectTimeout = 2*time.Second, time.Hour
 	if !cfg.Cluster.IsZero() {
@@ -84,6 +88,9 @@ func startGossip(cfg Config, formed bool) (*gossip, error) {
 	list.BindAddr, list.BindPort = cfg.Network.Gossip.Addr().String(), int(cfg.Network.Gossip.Port())
 	if addr := cfg.Network.AdvertiseGossip; addr.IsValid() {
 		list.AdvertiseAddr, list.AdvertisePort = addr.Addr().String(), int(addr.Port())
+	}
+	if keys := cfg.Network.Keys; keys != nil {
+		list.SecretKey = keys.Derive("gossip")
 	}
 	g.cluster.Store(&cfg.Cluster)
 	var err error

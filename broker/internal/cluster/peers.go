@@ -107,15 +107,21 @@ func (c *Cluster) admit(ctx context.Context, conn net.Conn) bool {
 	if _, err := io.ReadFull(conn, hello); err != nil {
 		return false
 	}
-	use := purpose(hello[len(magic)])
-	if !bytes.HasPrefix(hello, []byte(magic)) || use >= purposes || !bytes.HasSuffix(hello, c.cfg.Directory[:]) {
+	theirs, use, caller := string(hello[:len(magic)]), purpose(hello[len(magic)]), binary.BigEndian.Uint32(hello[len(magic)+1:])
+	if theirs == magic && c.keys() != nil {
+		c.complaints.make(theyLackKeys, "addr", conn.RemoteAddr().String())
+	} else if theirs == sealedMagic && c.keys() == nil {
+		c.complaints.make(weLackKeys, "addr", conn.RemoteAddr().String())
+	}
+	if theirs != c.magic() || use >= purposes || !bytes.HasSuffix(hello, c.cfg.Directory[:]) || welcome(conn) != nil {
 		return false
 	}
-	if _, err := conn.Write([]byte{1}); err != nil || !stop() {
+	admitted, err := c.sealAnswer(conn, meta.NodeID(caller), hello)
+	if err != nil || !stop() {
 		return false
 	}
 	select {
-	case c.inboxes[use].conns <- conn:
+	case c.inboxes[use].conns <- admitted:
 		return true
 	case <-c.inboxes[use].closed:
 	case <-ctx.Done():
@@ -124,7 +130,7 @@ func (c *Cluster) admit(ctx context.Context, conn net.Conn) bool {
 }
 
 func (c *Cluster) dial(ctx context.Context, directory meta.UUID, use purpose) (net.Conn, error) {
-	addr := c.locate(directory)
+	callee, addr := c.locate(directory)
 	if addr == "" {
 		return nil, fmt.Errorf("node %s %w: its address is not known", directory, errUnreachable)
 	}
@@ -135,31 +141,47 @@ func (c *Cluster) dial(ctx context.Context, directory meta.UUID, use purpose) (n
 		return nil, fmt.Errorf("%s %w: %w", addr, errUnreachable, err)
 	}
 	stop := context.AfterFunc(ctx, func() { conn.Close() })
-	hello := binary.BigEndian.AppendUint32(append([]byte(magic), byte(use)), uint32(c.cfg.Node))
-	if _, err = conn.Write(append(hello, directory[:]...)); err == nil {
-		_, err = io.ReadFull(conn, make([]byte, 1))
+	hello := binary.BigEndian.AppendUint32(append([]byte(c.magic()), byte(use)), uint32(c.cfg.Node))
+	hello = append(hello, directory[:]...)
+	var admitted net.Conn
+	if err = greet(conn, hello); err == nil {
+		admitted, err = c.sealCall(conn, callee, hello)
 	}
 	if !stop() || err != nil {
 		conn.Close()
 		return nil, fmt.Errorf("%s %w: it does not answer as the node that was there", addr, errUnreachable)
 	}
-	return conn, nil
+	return admitted, nil
+}
+
+// greet says a hello, and waits for its answer.
+func greet(conn net.Conn, hello []byte) error {
+	_, err := conn.Write(hello)
+	if err == nil {
+		_, err = io.ReadFull(conn, make([]byte, 1))
+	}
+	return err
+}
+
+func welcome(conn net.Conn) error {
+	_, err := conn.Write([]byte{1})
+	return err
 }
 
 // locate prefers gossip, since a node needs its peers before it can register.
-func (c *Cluster) locate(directory meta.UUID) string {
+func (c *Cluster) locate(directory meta.UUID) (id meta.NodeID, addr string) {
 	if c.gossip == nil {
-		return ""
+		return 0, ""
 	}
 	if m, ok := c.gossip.find(directory); ok && m.alive {
-		return m.peer
+		return m.id, m.peer
 	}
 	for _, b := range c.State().Brokers() {
 		if b.Directory == directory {
-			return b.Peer
+			return b.ID, b.Peer
 		}
 	}
-	return ""
+	return 0, ""
 }
 
 // Refuses reports whether a broker's machine says that nothing listens at its port.
