@@ -13,6 +13,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/logchute/logchute/connect/internal/health"
 	"github.com/logchute/logchute/connect/internal/worker"
 	"github.com/logchute/logchute/connect/spec"
 	"github.com/logchute/logchute/internal/logclient"
@@ -51,17 +52,28 @@ var ErrConfig = errors.New("cannot run")
 
 // Runtime is a set of running pipelines.
 type Runtime struct {
-	cfg     Config
-	worker  *worker.Worker
-	client  *logclient.Client
-	sources []*runningSource
-	sinks   []*runningSink
+	cfg    Config
+	worker *worker.Worker
+	client *logclient.Client
+	// cluster is whether the brokers answer.
+	cluster health.Monitor
 
-	stop context.CancelFunc
-	done chan struct{}
-	// err is set before done is closed.
-	err   error
-	close func() error
+	// life ends when the connectors are to stop for good. working starts nothing after that.
+	life    context.Context
+	stop    context.CancelFunc
+	working sync.WaitGroup
+	done    chan struct{}
+	finish  func()
+	close   func() error
+
+	// reloading is held for the length of a reload, and taken before mu.
+	reloading sync.Mutex
+	mu        sync.Mutex
+	plan      plan
+	// changing keeps done open while a reload has connectors stopped.
+	changing bool
+	// cause is why life ended, unless Close ended it.
+	cause error
 }
 
 // Start creates the pipelines' topics and starts their connectors. ctx bounds
@@ -80,31 +92,36 @@ func Start(ctx context.Context, cfg Config) (*Runtime, error) {
 	if r.client, err = logclient.Dial(ctx, cfg.Brokers, cfg.Access); err != nil {
 		return nil, errors.Join(err, r.worker.Close())
 	}
-	if err = r.prepare(ctx); err != nil {
+	first, err := r.prepare(ctx, cfg, plan{})
+	if err != nil {
 		r.client.Close()
 		return nil, errors.Join(err, r.worker.Close())
 	}
 
-	ctx, r.stop = context.WithCancel(context.WithoutCancel(ctx))
-	go func() {
-		defer close(r.done)
-		r.err = r.run(ctx)
-	}()
+	r.life, r.stop = context.WithCancel(context.WithoutCancel(ctx))
+	r.finish = sync.OnceFunc(func() { close(r.done) })
+	r.install(first)
+	r.setChanging(false)
+	r.working.Go(r.watchCluster)
+	r.working.Go(r.sample)
 	r.close = sync.OnceValue(func() error {
-		r.stop()
-		<-r.done
+		r.end(nil)
+		r.reloading.Lock()
+		defer r.reloading.Unlock()
+		r.working.Wait()
 		r.client.Close()
-		return errors.Join(r.err, r.worker.Close())
+		return errors.Join(r.failures(), r.worker.Close())
 	})
 	return r, nil
 }
 
-// Done is closed when no connector is running: under Once, when the work is
-// finished, and otherwise when each has stopped with an error.
+// Done is closed when no connector is running or paused: under Once, when the work
+// is finished, and otherwise when each has stopped with an error. It stays closed
+// if one is then restarted.
 func (r *Runtime) Done() <-chan struct{} { return r.done }
 
 // Close has every connector commit what it holds, and waits for them. It
-// returns the errors of those that failed, now or earlier.
+// returns the errors of those that failed, now or earlier, and were not restarted.
 func (r *Runtime) Close() error { return r.close() }
 
 func (cfg Config) check() error {

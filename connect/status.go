@@ -1,9 +1,6 @@
 package connect
 
-import (
-	"github.com/logchute/logchute/connect/internal/dead"
-	"github.com/logchute/logchute/plugins/sdk"
-)
+import "github.com/logchute/logchute/connect/internal/dead"
 
 // Status says what the connectors have done since [Start].
 type Status struct {
@@ -56,35 +53,29 @@ type SinkStatus struct {
 
 // Status may be called at any time, also after Close.
 func (r *Runtime) Status() Status {
+	r.mu.Lock()
+	defer r.mu.Unlock()
 	status := Status{Sources: []SourceStatus{}, Sinks: []SinkStatus{}}
-	for _, s := range r.sources {
-		stats := s.Stats()
-		status.Sources = append(status.Sources, SourceStatus{
-			Name: s.group.Name, Topic: s.spec.Topic, DeadTopic: dead.Topic(s.group.Name), Error: s.failure(),
-			Read: stats.Read, Filtered: stats.Filtered, Dead: stats.Dead, Progress: stats.Progress, Size: stats.Size,
-		})
-	}
-	for _, s := range r.sinks {
-		stats, location := s.Stats(), ""
-		if locator, ok := s.spec.Connector.(sdk.Locator); ok {
-			location = locator.Location()
+	for _, j := range r.plan.jobs {
+		c, failure := j.of, ""
+		if err := c.failure(); err != nil {
+			failure = err.Error()
 		}
+		name, n := c.group.Name, c.earlier.plus(j.counters(), 1)
+		if j.source != nil {
+			stats := j.source.Stats()
+			status.Sources = append(status.Sources, SourceStatus{
+				Name: name, Topic: j.sourceSpec.Topic, DeadTopic: dead.Topic(name), Error: failure,
+				Read: n.Read, Filtered: n.Filtered, Dead: n.Dead, Progress: stats.Progress, Size: stats.Size,
+			})
+			continue
+		}
+		stats := j.sink.Stats()
 		status.Sinks = append(status.Sinks, SinkStatus{
-			Name: s.group.Name, Location: location, DeadTopic: dead.Topic(s.group.Name), Error: s.failure(),
-			Read: stats.Read, Lag: stats.Lag, Landed: stats.Landed, Rescued: stats.Rescued,
-			Filtered: stats.Filtered, Dead: stats.Dead, Tombstones: stats.Tombstones, Late: stats.Late, Files: stats.Files,
+			Name: name, Location: j.location(), DeadTopic: dead.Topic(name), Error: failure,
+			Read: c.earlier.Read - c.reread + stats.Read, Lag: stats.Lag, Landed: n.Landed, Rescued: n.Rescued,
+			Filtered: n.Filtered, Dead: n.Dead, Tombstones: n.Tombstones, Late: n.Late, Files: n.Files,
 		})
 	}
 	return status
-}
-
-func (c *connector) failure() string {
-	select {
-	case <-c.stopped:
-		if c.err != nil {
-			return c.err.Error()
-		}
-	default:
-	}
-	return ""
 }

@@ -41,8 +41,8 @@ func declaredTopics(pipelines []*spec.Pipeline) (map[string]spec.Topic, error) {
 
 // applyTopics creates the topics that are missing, and brings the others in
 // line with the pipeline files as far as that destroys nothing.
-func (r *Runtime) applyTopics(ctx context.Context) error {
-	topics, err := declaredTopics(r.cfg.Pipelines)
+func (r *Runtime) applyTopics(ctx context.Context, pipelines []*spec.Pipeline) error {
+	topics, err := declaredTopics(pipelines)
 	if err != nil {
 		return err
 	}

@@ -116,7 +116,7 @@ func (b *builder) source(n *node) Source {
 	offer := b.offerFor(n)
 	own, chosen, options := b.connector(n, offer.sourceRole(), offer.sinkRole())
 	source := Source{Name: own.field("name").string(), Type: own.field("type").string(), Topic: own.field("topic").string()}
-	source.Transforms = b.transforms(n)
+	source.Transforms, source.Digest = b.transforms(n), b.digest(n)
 	b.checkSourceTopic(own.field("topic"), source.Name)
 	if key := own.field("key"); key != nil {
 		source.Key, _ = sdk.ParseFieldPath(key.text) // The decoder has checked it.
@@ -147,6 +147,7 @@ func (b *builder) sink(n *node) Sink {
 		Transforms: b.transforms(n),
 		FlushEvery: time.Duration(b.positive(flush.field("every"))),
 		FlushSize:  b.positive(flush.field("size")),
+		Digest:     b.digest(n),
 	}
 	b.checkSinkTopics(own.field("topics").items(), sink.Name)
 	for _, topic := range own.field("topics").items() {

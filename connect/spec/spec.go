@@ -75,6 +75,9 @@ type Source struct {
 	Delivery sdk.Delivery
 	// Connector is what the connector's New returned.
 	Connector sdk.Source
+	// Digest is the same for two entries only if they say the same. It is empty
+	// where that is not known.
+	Digest string
 }
 
 // Sink is a configured sink, and how the runtime is to feed it.
@@ -102,6 +105,9 @@ type Sink struct {
 	FlushSize int64
 	// Connector is what the connector's New returned.
 	Connector sdk.Sink
+	// Digest is the same for two entries only if they say the same. It is empty
+	// where that is not known.
+	Digest string
 }
 
 // Start is a place in a topic. The zero value is its earliest record.

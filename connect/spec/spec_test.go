@@ -38,7 +38,9 @@ func TestEveryKeyReachesThePipeline(t *testing.T) {
 				`"partition":{"fields":["country"],"lateness":1000000000,"time":"at"},"path":"out"}`), "/project/out"},
 		}},
 	}
-	if got := mustLoad(t, everyKey); !reflect.DeepEqual(got, want) {
+	got := mustLoad(t, everyKey)
+	want.Sources[0].Digest, want.Sinks[0].Digest = got.Sources[0].Digest, got.Sinks[0].Digest
+	if !reflect.DeepEqual(got, want) {
 		t.Errorf("got  %+v\nwant %+v", got, want)
 	}
 }
@@ -48,7 +50,7 @@ func TestAbsentAndEmptyKeysGetTheirDefaults(t *testing.T) {
 		p := mustLoad(t, text)
 		want := Sink{
 			Name: "s", Type: "table", Topics: []string{"t"}, Tasks: 1, Delivery: sdk.AtLeastOnce,
-			FlushEvery: time.Minute, FlushSize: 128 << 20, Connector: p.Sinks[0].Connector,
+			FlushEvery: time.Minute, FlushSize: 128 << 20, Connector: p.Sinks[0].Connector, Digest: p.Sinks[0].Digest,
 		}
 		if !reflect.DeepEqual(p.Sinks[0], want) || sinkValues(p, 0) != `{"codec":"snappy","path":"out"}` {
 			t.Errorf("%s\ngave %+v with %s", text, p.Sinks[0], sinkValues(p, 0))

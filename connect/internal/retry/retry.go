@@ -1,5 +1,5 @@
 // Package retry decides when failed work is tried again, and how long work may
-// go on after it is told to stop. It may import plugins/sdk.
+// go on after it is told to stop. It may import health and plugins/sdk.
 package retry
 
 import (
@@ -11,6 +11,7 @@ import (
 	"runtime/debug"
 	"time"
 
+	"github.com/logchute/logchute/connect/internal/health"
 	"github.com/logchute/logchute/plugins/sdk"
 )
 
@@ -27,6 +28,9 @@ type Backoff struct {
 	// Limit is how long failures may go on. Zero is for ever.
 	Limit time.Duration
 	Log   *slog.Logger
+	// Health, unless nil, hears of each failure and of the end of the run, with the
+	// Backoff for the part.
+	Health *health.Monitor
 
 	since    time.Time
 	failures int
@@ -38,7 +42,11 @@ func (b *Backoff) Succeeded() {
 		b.Log.Info("working again", "after", time.Since(b.since).Round(time.Millisecond))
 	}
 	b.failures = 0
+	b.Health.Mend(b)
 }
+
+// Failing reports whether the last try failed.
+func (b *Backoff) Failing() bool { return b.failures > 0 }
 
 // Failed logs err and returns how long to pause before the next try, or else
 // the permanent error to give up with.
@@ -58,6 +66,10 @@ func (b *Backoff) Failed(err error) (time.Duration, error) {
 	level := slog.LevelWarn
 	if errors.Is(err, sdk.ErrConflict) {
 		level = slog.LevelInfo
+	}
+	// Losing to a rival is what a rebalance looks like, unless it goes on.
+	if level == slog.LevelWarn || b.failures > 2 {
+		b.Health.Fail(b, err)
 	}
 	b.Log.Log(context.Background(), level, "will try again", "in", pause, "cause", err)
 	return pause, nil

@@ -13,12 +13,13 @@ import (
 
 // crossGaps checks that the log goes on from each of the session's positions.
 // Where it does not, it stops the sink or, under `on_gap: skip`, commits the gap.
-func (s *session) crossGaps(ctx context.Context) error {
+// It returns the log as it saw it.
+func (s *session) crossGaps(ctx context.Context) (logclient.Snapshot, error) {
 	// Taken after the writer opened. An earlier one could end before a position
 	// that the previous owner has committed since.
 	log, err := s.currentLog(ctx)
 	if err != nil {
-		return err
+		return log, err
 	}
 	var refused []error
 	for _, partition := range slices.SortedFunc(maps.Keys(s.positions), sdk.Partition.Compare) {
@@ -26,21 +27,21 @@ func (s *session) crossGaps(ctx context.Context) error {
 		cause, next, err := checkGap(ctx, s.client, partition, position, log.Partitions[partition])
 		switch {
 		case err != nil:
-			return err
+			return log, err
 		case cause == "":
 		case !s.cfg.SkipGaps:
 			refused = append(refused, fmt.Errorf("%s; set on_gap: skip to go on from offset %d", cause, next.Offset))
 		default:
 			s.cfg.Log.Warn("skipping a gap, as on_gap says", "gap", cause, "resuming_at", next.Offset)
 			if err := s.write(ctx, sdk.SinkBatch{Partition: partition, From: position, To: next, Gap: cause}); err != nil {
-				return err
+				return log, err
 			}
 			if err := s.commit(ctx); err != nil {
-				return err
+				return log, err
 			}
 		}
 	}
-	return sdk.Permanent(errors.Join(refused...))
+	return log, sdk.Permanent(errors.Join(refused...))
 }
 
 // Lag returns how many offsets of a partition a sink at a position has still to

@@ -16,6 +16,8 @@ type Stats struct {
 	Read, Lag int64
 	// Filtered and Dead count only what is committed.
 	Filtered, Dead int64
+	// Taken never falls: it counts again the records that a failure had read again.
+	Taken int64
 }
 
 // progress is what a sink's tasks share: how far they are, and how far they
@@ -29,6 +31,8 @@ type progress struct {
 	mu     sync.Mutex
 	totals Stats
 	open   map[*session]Stats // Read and Lag, before commit
+	// held tallies what the writers have taken since their last commits.
+	held   map[sdk.Partition]tally
 	landed map[sdk.Partition]sdk.Position
 	target map[sdk.Partition]sdk.Position
 }
@@ -37,6 +41,7 @@ func newProgress() *progress {
 	p := &progress{
 		landedMore: make(chan struct{}, 1),
 		open:       map[*session]Stats{},
+		held:       map[sdk.Partition]tally{},
 		landed:     map[sdk.Partition]sdk.Position{},
 	}
 	p.goalSet, p.announce = context.WithCancel(context.Background())
@@ -58,6 +63,29 @@ func (p *progress) reading(s *session, read, lag int64) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.open[s] = Stats{Read: read, Lag: lag}
+}
+
+func (p *progress) took(batch sdk.SinkBatch) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	held := p.held[batch.Partition]
+	if held.topicID != batch.From.TopicID || held.to != batch.From.Offset {
+		held = tallyAt(batch.From)
+	}
+	p.held[batch.Partition] = held.plus(batch)
+	p.totals.Taken += int64(len(batch.Records))
+}
+
+func (p *progress) tally(partition sdk.Partition) tally {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.held[partition]
+}
+
+func (p *progress) position(partition sdk.Partition) sdk.Position {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.landed[partition]
 }
 
 func (p *progress) committed(s *session, result sdk.CommitResult, counts counts) {
@@ -84,6 +112,9 @@ func (p *progress) land(positions map[sdk.Partition]sdk.Position) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	maps.Copy(p.landed, positions)
+	for partition := range positions {
+		delete(p.held, partition)
+	}
 	select {
 	case p.landedMore <- struct{}{}:
 	default:

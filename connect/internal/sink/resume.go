@@ -56,15 +56,16 @@ func (t *task) open(ctx context.Context, partitions []sdk.Partition, log logclie
 			start[partition] = position
 		}
 	}
+	share := *t.share.Load()
 	writer, err := t.cfg.Connector.Open(ctx, sdk.SinkTask{
 		ClusterID: log.ClusterID, Group: t.cfg.Group.Name,
 		Partitions: partitions, Start: start, Earliest: log.Earliest(),
-		Memory: t.cfg.WriterBytes, SpillDir: t.cfg.SpillDir, Log: t.cfg.Log,
+		Memory: share.writerBytes, SpillDir: t.cfg.SpillDir, Log: t.cfg.Log,
 	})
 	if err != nil {
 		return nil, err
 	}
-	s := &session{task: t, writer: writer, feeder: newFeeder(t.cfg.Transforms, t.letters), positions: map[sdk.Partition]sdk.Position{}}
+	s := &session{task: t, budget: share, writer: writer, feeder: newFeeder(t.cfg.Transforms, t.letters), positions: map[sdk.Partition]sdk.Position{}}
 	if exact, ok := writer.(sdk.ExactlyOnceWriter); ok {
 		s.exact = true
 		err = s.resumeFromDestination(partitions, exact.Resume(), committed)

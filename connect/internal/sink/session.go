@@ -18,6 +18,8 @@ type session struct {
 	writer sdk.Writer
 	feeder *feeder
 	exact  bool
+	// budget is the share that the writer was opened with.
+	budget share
 	// positions is how far each partition has been written, committed or not.
 	positions map[sdk.Partition]sdk.Position
 
@@ -39,21 +41,30 @@ type counts struct{ read, filtered, dead int64 }
 // a partition that has fallen idle may be all that held a period back.
 const completeInterval = 5 * time.Second
 
+// retryFlush is the longest that records wait for a commit after a failure. They
+// have waited once already, and only a commit shows that the fault is over.
+const retryFlush = time.Second
+
 // run reads until lease ends, and commits under grace, which outlives it.
 func (s *session) run(lease, grace context.Context) error {
-	if err := s.crossGaps(grace); err != nil {
+	log, err := s.crossGaps(grace)
+	if err != nil {
 		return err
 	}
 	if err := s.recordProgress(grace); err != nil {
 		return err
 	}
-	reader, err := s.client.Read(s.positions, s.cfg.FetchBytes)
+	reader, err := s.client.Read(s.positions, s.budget.fetchBytes)
 	if err != nil {
 		return err
 	}
 	defer reader.Close()
+	s.cfg.Health.Work()
+	if reader.Reached(log.Latest()) {
+		s.cfg.Health.Hope(s.backoff)
+	}
 
-	for lease.Err() == nil {
+	for lease.Err() == nil && (!s.due.IsZero() || s.budget == *s.share.Load()) {
 		goal := s.progress.goal()
 		if goal != nil && reader.Reached(goal) {
 			if err := s.commit(grace); err != nil {
@@ -133,9 +144,12 @@ func (s *session) write(ctx context.Context, batch sdk.SinkBatch) error {
 	if err != nil {
 		return err
 	}
-	if s.due.IsZero() {
+	if s.due.IsZero() && s.backoff.Failing() {
+		s.due = time.Now().Add(min(s.cfg.FlushEvery, retryFlush))
+	} else if s.due.IsZero() {
 		s.due = time.Now().Add(s.cfg.FlushEvery)
 	}
+	s.progress.took(batch)
 	s.positions[batch.Partition] = batch.To
 	s.pending = result.pending
 	s.counts.read += int64(len(batch.Records))
@@ -155,6 +169,7 @@ func (s *session) commit(ctx context.Context) error {
 	s.cfg.Log.Debug("committed", "landed", result.Landed, "rescued", result.Rescued, "filtered", s.counts.filtered, "dead", s.counts.dead, "files", result.Files)
 	s.progress.committed(s, result, s.counts)
 	s.due, s.pending, s.counts = time.Time{}, 0, counts{}
+	s.cfg.Health.Commit()
 	s.backoff.Succeeded()
 	return s.recordProgress(ctx)
 }

@@ -9,11 +9,13 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/logchute/logchute/connect/internal/dead"
+	"github.com/logchute/logchute/connect/internal/health"
 	"github.com/logchute/logchute/connect/internal/member"
 	"github.com/logchute/logchute/connect/internal/retry"
 	"github.com/logchute/logchute/connect/spec"
@@ -32,6 +34,8 @@ type Config struct {
 	// RetryFor is how long failures may go on. Zero is for ever.
 	RetryFor time.Duration
 	Log      *slog.Logger
+	// Health may be nil.
+	Health *health.Monitor
 }
 
 // Sink is one sink connector in one process.
@@ -42,6 +46,14 @@ type Sink struct {
 	start    map[sdk.Partition]sdk.Position
 	letters  *dead.Letters
 	progress *progress
+	// share starts as the config has it.
+	share atomic.Pointer[share]
+}
+
+// share is one task's part of the memory budget.
+type share struct {
+	writerBytes int64
+	fetchBytes  int32
 }
 
 // errTopicsChanged makes the members join again, since franz-go never adopts
@@ -55,25 +67,34 @@ func New(ctx context.Context, cfg Config) (*Sink, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Sink{
+	s := &Sink{
 		cfg: cfg, client: client, start: start,
 		letters:  dead.NewLetters(client, cfg.Group.Name, cfg.Log),
 		progress: newProgress(),
-	}, nil
+	}
+	s.Resize(cfg.WriterBytes, cfg.FetchBytes)
+	return s, nil
+}
+
+// Resize changes each task's share of the memory budget, from its next commit on.
+func (s *Sink) Resize(writerBytes int64, fetchBytes int32) {
+	s.share.Store(&share{writerBytes, fetchBytes})
 }
 
 // Stats returns the sink's counts so far.
 func (s *Sink) Stats() Stats { return s.progress.stats() }
 
 // Run lands records until ctx ends, and then commits. It returns early only
-// with an error that trying again cannot cure.
+// with an error that trying again cannot cure. It may be called again once it has returned.
 func (s *Sink) Run(ctx context.Context) error {
 	defer s.letters.Close()
 	backoff := s.backoff()
 	return backoff.Do(ctx, func() error { return s.serve(ctx, backoff) })
 }
 
-func (s *Sink) backoff() *retry.Backoff { return &retry.Backoff{Limit: s.cfg.RetryFor, Log: s.cfg.Log} }
+func (s *Sink) backoff() *retry.Backoff {
+	return &retry.Backoff{Limit: s.cfg.RetryFor, Log: s.cfg.Log, Health: s.cfg.Health}
+}
 
 // serve joins the group and runs a task for each member.
 func (s *Sink) serve(ctx context.Context, backoff *retry.Backoff) error {
@@ -107,7 +128,8 @@ func (s *Sink) serve(ctx context.Context, backoff *retry.Backoff) error {
 // now, and returns once all of that has landed.
 func (s *Sink) Drain(ctx context.Context) error {
 	var goal map[sdk.Partition]sdk.Position
-	err := s.backoff().Do(ctx, func() error {
+	backoff := s.backoff()
+	err := backoff.Do(ctx, func() error {
 		snapshot, err := s.client.Snapshot(ctx, s.cfg.Topics...)
 		goal = snapshot.Latest()
 		return err
@@ -115,6 +137,7 @@ func (s *Sink) Drain(ctx context.Context) error {
 	if err != nil || ctx.Err() != nil {
 		return err
 	}
+	backoff.Succeeded()
 	s.progress.setGoal(goal)
 
 	poll := time.NewTicker(500 * time.Millisecond)
@@ -165,6 +188,7 @@ type task struct {
 }
 
 func (t *task) run(ctx context.Context) error {
+	defer t.cfg.Health.Mend(t.backoff) // If it ends with an error, the sink answers for that.
 	for ctx.Err() == nil {
 		var changed error
 		err := t.backoff.Do(ctx, func() error {
@@ -189,6 +213,8 @@ func (t *task) work(ctx context.Context) error {
 	}
 	defer lease.Release()
 	if len(lease.Partitions) == 0 {
+		t.cfg.Health.Work()
+		t.cfg.Health.Mend(t.backoff)
 		<-lease.Context.Done()
 		return nil
 	}

@@ -49,6 +49,7 @@ func (s *Source) readSplits(ctx context.Context, share *share) error {
 		if err := share.openLanes(ctx, own); err != nil {
 			return err
 		}
+		s.listed()
 		for _, split := range own {
 			if ctx.Err() != nil {
 				return nil
@@ -95,6 +96,7 @@ func (s *Source) read(ctx context.Context, share *share, shipper *shipper, split
 			r.reader = nil
 			return err
 		}
+		s.splits.opened(split.ID)
 		for ctx.Err() == nil {
 			batch, err := r.reader.Read(ctx)
 			if err == io.EOF { //nolint:errorlint // One that is wrapped is a failure, such as a connection that was cut.

@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sync/semaphore"
 
+	"github.com/logchute/logchute/connect/internal/health"
 	"github.com/logchute/logchute/connect/internal/member"
 	"github.com/logchute/logchute/connect/internal/retry"
 	"github.com/logchute/logchute/connect/spec"
@@ -35,6 +36,8 @@ type Config struct {
 	// RetryFor is how long failures may go on. Zero is for ever.
 	RetryFor time.Duration
 	Log      *slog.Logger
+	// Health may be nil.
+	Health *health.Monitor
 }
 
 // Source is one source connector in one process.
@@ -43,6 +46,8 @@ type Source struct {
 	client   *logclient.Client
 	splits   *splits
 	overruns overruns
+	// backoff is that of the current run.
+	backoff *retry.Backoff
 }
 
 // New prepares a source whose topic exists, and creates its positions topic.
@@ -64,14 +69,22 @@ func (s *Source) Stats() Stats { return s.splits.stats() }
 
 // Run reads until ctx ends or, under Once, until there is no more, and then
 // waits for what it has read to be durable. Its error names each split that it
-// had to give up on.
+// had to give up on. It may be called again once it has returned.
 func (s *Source) Run(ctx context.Context) error {
-	backoff := &retry.Backoff{Limit: s.cfg.RetryFor, Log: s.cfg.Log}
+	backoff := &retry.Backoff{Limit: s.cfg.RetryFor, Log: s.cfg.Log, Health: s.cfg.Health}
+	s.backoff = backoff
 	err := backoff.Do(ctx, func() error { return s.serve(ctx, backoff) })
 	if err == nil && s.cfg.Once && s.transactional() {
 		err = backoff.Do(ctx, func() error { return s.awaitReadable(ctx) })
 	}
 	return errors.Join(err, s.splits.failures())
+}
+
+// listed notes that the source has found its splits and reached the log. It may have
+// nothing to read, and so no round to show that it is well.
+func (s *Source) listed() {
+	s.cfg.Health.Work()
+	s.cfg.Health.Hope(s.backoff)
 }
 
 func (s *Source) serve(ctx context.Context, backoff *retry.Backoff) error {

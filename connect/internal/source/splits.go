@@ -20,6 +20,8 @@ type Stats struct {
 	Read, Filtered, Dead int64
 	// Progress is how much of Size, the splits' total, they cover.
 	Progress, Size int64
+	// Splits counts those that are this worker's to read.
+	Splits int
 }
 
 // splits keeps track of which splits need reading. A split that fails is tried
@@ -30,7 +32,7 @@ type splits struct {
 
 	mu     sync.Mutex
 	states map[string]*splitState
-	totals Stats // but for Progress and Size
+	totals Stats // but for Progress, Size and Splits
 }
 
 type splitState struct {
@@ -66,9 +68,14 @@ func (s *splits) list(listed []sdk.Split, afresh bool) {
 	for _, split := range listed {
 		state := s.states[split.ID]
 		if state == nil || afresh {
-			state = &splitState{backoff: retry.Backoff{Limit: s.cfg.RetryFor, Log: s.cfg.Log}}
+			state = &splitState{backoff: retry.Backoff{Limit: s.cfg.RetryFor, Log: s.cfg.Log, Health: s.cfg.Health}}
 		}
 		state.size, states[split.ID] = split.Size, state
+	}
+	for id, state := range s.states {
+		if states[id] != state {
+			s.cfg.Health.Mend(&state.backoff)
+		}
 	}
 	s.states = states
 }
@@ -85,6 +92,15 @@ func (s *splits) begin(ctx context.Context, split sdk.Split) (context.Context, b
 	state.open, state.ended, state.version, state.closed = true, false, split.Version, make(chan struct{})
 	ctx, state.stop = context.WithCancel(ctx)
 	return ctx, true
+}
+
+// opened notes that a split has a reader, which may now have nothing to say for long.
+func (s *splits) opened(id string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if state := s.states[id]; state != nil {
+		s.cfg.Health.Hope(&state.backoff)
+	}
 }
 
 // interrupt ends the reading of the open splits that match, and returns a channel
@@ -110,6 +126,7 @@ func (s *splits) advance(id string, batch *transform.Result, progress int64) {
 	s.totals.Filtered += batch.Filtered
 	s.totals.Dead += int64(len(batch.Failed))
 	state.progress = progress
+	s.cfg.Health.Commit()
 	state.backoff.Succeeded()
 }
 
@@ -138,6 +155,7 @@ func (s *splits) end(id string, err error) {
 			s.cfg.Log.Error("stopped reading", "split", id, "cause", final)
 		}
 		state.ended, state.err = true, final
+		s.cfg.Health.Abandon(&state.backoff, final)
 	}
 	select {
 	case s.endedMore <- struct{}{}:
@@ -170,6 +188,7 @@ func (s *splits) stats() Stats {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	stats := s.totals
+	stats.Splits = len(s.states)
 	for _, state := range s.states {
 		stats.Progress += min(state.progress, state.size)
 		stats.Size += state.size
