@@ -1,6 +1,8 @@
 package main
 
 import (
+	"slices"
+
 	"github.com/logchute/logchute/connect/spec"
 	"github.com/logchute/logchute/connectors/file"
 	"github.com/logchute/logchute/connectors/hdfs"
@@ -21,4 +23,8 @@ func builtinConnectors() spec.Connectors {
 		},
 		Sinks: []sdk.SinkConnector{parquet.Connector(), hdfs.Connector(), s3.Connector()},
 	}
+}
+
+func isBuiltIn(connectorType string) bool {
+	return slices.ContainsFunc(describeConnectors(builtinConnectors()), func(c describedConnector) bool { return c.Type == connectorType })
 }

@@ -11,7 +11,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 	"text/template"
 
@@ -72,7 +71,7 @@ func (s *scaffold) check() error {
 	switch {
 	case !pluginName.MatchString(s.Name):
 		return usagef("%q cannot be a connector's type; use up to 64 letters, digits, _ and -", s.Name)
-	case slices.ContainsFunc(describeConnectors(builtinConnectors()), func(c describedConnector) bool { return c.Type == s.Name }):
+	case isBuiltIn(s.Name):
 		return usagef("%s is the type of a built-in connector; choose another name", s.Name)
 	case s.Kind == "":
 		return usagef("--kind is missing; write source or sink")

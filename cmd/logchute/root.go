@@ -32,6 +32,7 @@ func (a *app) rootCommand() *cobra.Command {
 		Long: `Logchute is a Kafka-protocol log that lands its records in tables, exactly once.
 
 A flag can also be given as a variable: --data-dir is LOGCHUTE_DATA_DIR.`,
+		Version:           releaseName(),
 		SilenceErrors:     true,
 		SilenceUsage:      true,
 		PersistentPreRunE: a.accept,
@@ -47,6 +48,8 @@ A flag can also be given as a variable: --data-dir is LOGCHUTE_DATA_DIR.`,
 		a.topicCommand(), a.produceCommand(), a.consumeCommand(), a.groupCommand(), a.clusterCommand(),
 		a.userCommand(), a.aclCommand(), a.keysCommand(), a.deadCommand(), a.initCommand(), versionCommand(),
 	)
+	root.AddCommand(a.pipelineSchemaCommand())
+	addCompletion(root)
 	return root
 }
 
