@@ -13,7 +13,7 @@ func TestDigestFollowsWhatAnEntrySaysAndNotItsLayout(t *testing.T) {
 			t.Errorf("this counts as a change:\n%s", same)
 		}
 	}
-	for _, other := range []string{withSink(), withSink("tasks: 2"), withSink("tasks: 3", "transforms: [{drop: [a]}]"), withSink("tasks: 3", "codec: none")} {
+	for _, other := range []string{withSink(), withSink("tasks: 2"), withSink("tasks: 3", "transforms: [{drop: [a]}]"), withSink("tasks: 3", "codec: zstd")} {
 		if digest(other) == want {
 			t.Errorf("this counts as no change:\n%s", other)
 		}
