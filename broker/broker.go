@@ -95,6 +95,12 @@ func (b *Broker) open(ctx context.Context, p plan, fsys vfs.FS) error {
 		return fmt.Errorf("data directory %s: %w", p.DataDir, err)
 	}
 
+	if p.TLS != nil {
+		if p.TLS, err = builtin.Listening(p.TLS); err != nil {
+			return err
+		}
+	}
+
 	listener, err := bind(p.listen, "--listen")
 	if err != nil {
 		return err
@@ -119,13 +125,16 @@ func (b *Broker) open(ctx context.Context, p plan, fsys vfs.FS) error {
 	groups := coordinator.Start(n, p.Logger)
 	b.stops = append(b.stops, groups.Close)
 
-	server := kafka.Serve(listener, kafka.Config{Node: n, Groups: groups, Logger: p.Logger})
+	// The node's own view of the metadata waits for its disk, and a revocation must not.
+	guard := auth.NewGuard(auth.Config{Enforce: p.Auth, SuperUsers: p.settings.Security.SuperUsers, Builtin: builtin, Metadata: n.Cluster().State})
+	server := kafka.Serve(listener, kafka.Config{Node: n, Groups: groups, Guard: guard, TLS: p.TLS, Logger: p.Logger})
 	b.stops = append(b.stops, server.Close, n.HandOver, lock.Withdraw)
 
 	if err := lock.Announce(b.addr); err != nil {
 		return fmt.Errorf("data directory %s: %w", p.DataDir, err)
 	}
-	p.Logger.Info("broker is serving", "addr", b.addr, "node", n.ID(), "data_dir", p.DataDir, "cluster", n.Metadata().ClusterID().String(), "fsync", !p.NoFsync)
+	p.Logger.Info("broker is serving", "addr", b.addr, "node", n.ID(), "data_dir", p.DataDir, "cluster", n.Metadata().ClusterID().String(), "fsync", !p.NoFsync,
+		"tls", p.TLS != nil, "auth", p.Auth)
 	return nil
 }
 

@@ -2,7 +2,6 @@ package auth
 
 import (
 	"crypto/ed25519"
-	"crypto/hmac"
 	"crypto/rand"
 	"crypto/sha256"
 	"crypto/tls"
@@ -10,8 +9,11 @@ import (
 	"crypto/x509/pkix"
 	"encoding/hex"
 	"errors"
+	"fmt"
 	"math/big"
 	"time"
+
+	"github.com/logchute/logchute/broker/internal/meta"
 )
 
 // BuiltinUser is the super user that every node knows without being told.
@@ -35,9 +37,7 @@ func NewBuiltin(shared []byte) Builtin {
 }
 
 func (b Builtin) derive(purpose string) []byte {
-	mac := hmac.New(sha256.New, b)
-	mac.Write([]byte("logchute " + purpose))
-	return mac.Sum(nil)
+	return digest(sha256.New).mac(b, "logchute "+purpose)
 }
 
 // Password is the password of [BuiltinUser].
@@ -47,10 +47,9 @@ func (b Builtin) Password() string { return hex.EncodeToString(b.derive("passwor
 // same key, and accepts no other. A local client thus reaches every node, whoever
 // signed the certificate that others are shown and whichever names it has.
 func (b Builtin) TLS() (*tls.Config, error) {
-	key := ed25519.NewKeyFromSeed(b.derive("certificate"))
-	public := key.Public().(ed25519.PublicKey)
+	key := b.key()
 	template := &x509.Certificate{SerialNumber: big.NewInt(1), Subject: pkix.Name{CommonName: BuiltinUser}, NotBefore: time.Unix(0, 0), NotAfter: time.Unix(0, 0).AddDate(1000, 0, 0)}
-	der, err := x509.CreateCertificate(rand.Reader, template, template, public, key)
+	der, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
 	if err != nil {
 		return nil, err
 	}
@@ -63,10 +62,47 @@ func (b Builtin) TLS() (*tls.Config, error) {
 		ClientAuth:             tls.RequireAnyClientCert,
 		SessionTicketsDisabled: true,
 		VerifyConnection: func(state tls.ConnectionState) error {
-			if len(state.PeerCertificates) == 0 || !public.Equal(state.PeerCertificates[0].PublicKey) {
+			if !b.shownIn(state) {
 				return errors.New("the other end does not have the built-in user's key; give every node the same --keys")
 			}
 			return nil
 		},
 	}, nil
+}
+
+// Listening returns the configuration of a listener that shows the built-in
+// certificate to the clients that ask for it, and is public to all others.
+func (b Builtin) Listening(public *tls.Config) (*tls.Config, error) {
+	own, err := b.TLS()
+	if err != nil {
+		return nil, err
+	}
+	both := public.Clone()
+	both.GetConfigForClient = func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
+		switch {
+		case hello.ServerName == builtinServer:
+			return own, nil
+		case public.GetConfigForClient != nil:
+			return public.GetConfigForClient(hello)
+		}
+		return nil, nil
+	}
+	return both, nil
+}
+
+func (b Builtin) key() ed25519.PrivateKey { return ed25519.NewKeyFromSeed(b.derive("certificate")) }
+
+// shownIn reports whether the other end of a connection has the built-in user's key.
+func (b Builtin) shownIn(state tls.ConnectionState) bool {
+	return len(state.PeerCertificates) > 0 && b.key().Public().(ed25519.PublicKey).Equal(state.PeerCertificates[0].PublicKey)
+}
+
+// salted returns a credential without keys, whose salt is the same each time.
+func (b Builtin) salted(login meta.Login) *meta.Credential {
+	salt := b.derive(fmt.Sprint("salt ", login.Mechanism, " ", login.User))
+	return &meta.Credential{Login: login, Iterations: minIterations, Salt: salt[:saltSize]}
+}
+
+func (b Builtin) credential(m meta.Mechanism) *meta.Credential {
+	return withPassword(*b.salted(meta.Login{User: BuiltinUser, Mechanism: m}), b.Password())
 }

@@ -24,6 +24,8 @@ type Registration struct {
 	Name meta.UUID
 	// Unclean says that the last life may have lost records that it had acknowledged.
 	Unclean bool
+	// Format is as in a [Heartbeat].
+	Format meta.Format
 }
 
 func (d *draft) register(req *Registration) error {
@@ -34,6 +36,8 @@ func (d *draft) register(req *Registration) error {
 		return errcode.Errorf(kerr.InconsistentClusterID, "the data directory belongs to cluster %s but the metadata to cluster %s", req.Cluster, cluster)
 	case d.state.Retired(b.Directory):
 		return errcode.Errorf(kerr.BrokerIDNotRegistered, "broker %d has been removed from the cluster or replaced; to join again, start it on an empty data directory", b.ID)
+	case max(req.Format, 1) < d.state.Format():
+		return errcode.Errorf(kerr.UnsupportedVersion, "the cluster's metadata is in format %d, which broker %d cannot read; upgrade it", d.state.Format(), b.ID)
 	case req.Seen < meta.Version(last.Epoch):
 		return errcode.Errorf(kerr.StaleBrokerEpoch, "broker %d has registered since version %d", b.ID, req.Seen)
 	case cluster.IsZero():

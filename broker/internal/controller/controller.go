@@ -51,6 +51,8 @@ type Request struct {
 	Moves       []Move        `json:",omitempty"`
 	Elect       *Election     `json:",omitempty"`
 	ProducerIDs bool          `json:",omitempty"`
+	// Access has been checked by the node that asks.
+	Access *meta.AccessChange `json:",omitempty"`
 }
 
 // Decision is a command, which may be empty, and what to log once it is committed.
@@ -89,6 +91,8 @@ func (c *Controller) Decide(s *meta.State, req Request, now time.Time) (Decision
 		err = d.move(req.Moves)
 	case req.Elect != nil:
 		d.elect(req.Elect)
+	case req.Access != nil:
+		err = d.changeAccess(req.Access)
 	case req.ProducerIDs:
 		// A block starts no lower than the clock, so that metadata restored from a
 		// backup repeats no id: a log would take a new producer for an old one's retries.

@@ -26,6 +26,8 @@ type Heartbeat struct {
 	Version meta.Version
 	// Ready is set once it has opened its logs, and Stopping when it wants to be rid of them.
 	Ready, Stopping bool
+	// Format is the newest that it reads, or zero if that is the first.
+	Format meta.Format
 }
 
 // session is what the controller has heard from one life of a broker.
@@ -70,7 +72,7 @@ func (c *Controller) Hear(state *meta.State, beat Heartbeat, now time.Time) (urg
 	s := c.session(b)
 	// Heartbeats can overtake one another, and each of these only ever rises.
 	s.Version, s.Ready, s.Stopping = max(s.Version, beat.Version), s.Ready || beat.Ready, s.Stopping || beat.Stopping
-	s.heard, s.dead = now, false
+	s.heard, s.dead, s.Format = now, false, beat.Format
 	if s.Version >= s.goal {
 		s.goal, s.current = state.Version(), now
 	}

@@ -62,6 +62,9 @@ func (s *Server) table(limits *settings.Broker) []api {
 		handle(0, 0, largeRequest, s.describeProducers),
 		handle(0, 0, largeRequest, s.describeTransactions),
 		handle(0, 2, smallRequest, s.listTransactions),
+
+		handle(0, 1, greetingRequest, s.saslHandshake),
+		handle(0, 2, greetingRequest, s.saslAuthenticate),
 	}
 }
 
@@ -80,12 +83,6 @@ type api struct {
 	maxBytes               int
 	// handler is nil for Produce, which a connection runs in two steps.
 	handler func(context.Context, client, kmsg.Request) kmsg.Response
-}
-
-// client is who sent a request.
-type client struct {
-	id   string // as it names itself
-	host string // the IP address that it connects from
 }
 
 // handle makes a row for the API whose request type fn takes.

@@ -28,7 +28,8 @@ const (
 type conn struct {
 	server *Server
 	socket net.Conn
-	host   string
+	in     *bufio.Reader
+	caller *caller
 
 	queue chan turn
 	// unfinished counts queued requests other than produces. A produce waits for
@@ -46,10 +47,27 @@ type turn struct {
 }
 
 func (s *Server) serve(ctx context.Context, socket net.Conn) {
-	c := &conn{server: s, socket: socket, queue: make(chan turn, maxInFlight)}
-	c.host, _, _ = net.SplitHostPort(socket.RemoteAddr().String())
-
 	ctx, end := context.WithCancelCause(ctx)
+	// This closes the socket beneath any TLS, which waits for no client.
+	stop := context.AfterFunc(ctx, func() { socket.Close() })
+
+	c := &conn{server: s}
+	var err error
+	if c.socket, c.in, c.caller, err = s.greet(ctx, socket); err != nil {
+		end(err)
+	} else {
+		c.run(ctx, end)
+	}
+	stop()
+	socket.Close()
+
+	if err := context.Cause(ctx); errors.Is(err, errProtocol) {
+		s.logger.Warn("closed a connection", "client", socket.RemoteAddr().String(), "error", err)
+	}
+}
+
+func (c *conn) run(ctx context.Context, end context.CancelCauseFunc) {
+	c.queue = make(chan turn, maxInFlight)
 	var wg sync.WaitGroup
 	wg.Go(func() {
 		defer close(c.queue)
@@ -57,7 +75,6 @@ func (s *Server) serve(ctx context.Context, socket net.Conn) {
 	})
 	// The reader ends when the socket closes. The writer outlasts it, to release
 	// whatever it has queued.
-	stop := context.AfterFunc(ctx, func() { socket.Close() })
 	for t := range c.queue {
 		if ctx.Err() == nil {
 			if err := c.answer(ctx, t); err != nil {
@@ -69,18 +86,15 @@ func (s *Server) serve(ctx context.Context, socket net.Conn) {
 		}
 	}
 	wg.Wait()
-	stop()
-	socket.Close()
-
-	if err := context.Cause(ctx); errors.Is(err, errProtocol) {
-		s.logger.Warn("closed a connection", "client", socket.RemoteAddr().String(), "error", err)
-	}
 }
 
 func (c *conn) read(ctx context.Context) error {
-	r := bufio.NewReader(c.socket)
+	r := c.in
 	for {
 		f, err := c.server.readPrefix(r)
+		if err == nil {
+			err = c.caller.checkRevoked()
+		}
 		if err != nil {
 			return err
 		}
@@ -114,7 +128,7 @@ func (c *conn) readProduce(ctx context.Context, r *bufio.Reader, f frame) error 
 	c.unfinished.Wait()
 
 	produce := req.body.(*kmsg.ProduceRequest)
-	p := c.server.produce(ctx, client{id: req.clientID, host: c.host}, produce)
+	p := c.server.produce(ctx, client{req.clientID, c.caller}, produce)
 	if produce.Acks == 0 {
 		return p.unacknowledged()
 	}
@@ -133,7 +147,7 @@ func (c *conn) answer(ctx context.Context, t turn) error {
 	if req.body == nil {
 		return c.write(ctx, req.correlation, c.server.unsupportedAPIVersions())
 	}
-	resp := t.frame.api.handler(ctx, client{id: req.clientID, host: c.host}, req.body)
+	resp := t.frame.api.handler(ctx, client{req.clientID, c.caller}, req.body)
 	resp.SetVersion(t.frame.version)
 	return c.write(ctx, req.correlation, resp)
 }

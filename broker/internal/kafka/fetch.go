@@ -12,6 +12,8 @@ package kafka
 //
 // With read_committed it stops at the last stable offset, and lists the aborted
 // transactions among the batches, which the client skips.
+//
+// A replica id makes no difference: followers copy over the port between nodes.
 
 import (
 	"context"
@@ -21,18 +23,20 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/logchute/logchute/broker/internal/auth"
 	"github.com/logchute/logchute/broker/internal/batch"
+	"github.com/logchute/logchute/broker/internal/controller"
 	"github.com/logchute/logchute/broker/internal/errcode"
 	"github.com/logchute/logchute/broker/internal/partition"
 )
 
 const firstWithTopicIDs = 13
 
-func (s *Server) fetch(ctx context.Context, _ client, req *kmsg.FetchRequest) kmsg.Response {
+func (s *Server) fetch(ctx context.Context, from client, req *kmsg.FetchRequest) kmsg.Response {
 	if req.SessionEpoch > 0 {
 		return &kmsg.FetchResponse{ErrorCode: kerr.FetchSessionIDNotFound.Code}
 	}
-	resp := s.readFetch(req, nil)
+	resp := s.readFetch(from, req, nil)
 	if resp.satisfies(req) || req.MaxWaitMillis <= 0 {
 		return resp
 	}
@@ -44,7 +48,7 @@ func (s *Server) fetch(ctx context.Context, _ client, req *kmsg.FetchRequest) km
 	for {
 		// Each partition is watched before it is read, so no rise is missed.
 		resp.release()
-		if resp = s.readFetch(req, watcher); resp.satisfies(req) {
+		if resp = s.readFetch(from, req, watcher); resp.satisfies(req) {
 			return resp
 		}
 		select {
@@ -61,8 +65,8 @@ func (r *fetchResponse) satisfies(req *kmsg.FetchRequest) bool {
 	return r.urgent || r.size >= int(req.MinBytes)
 }
 
-// readFetch answers req from the logs as they are now.
-func (s *Server) readFetch(req *kmsg.FetchRequest, watcher *partition.Watcher) *fetchResponse {
+// readFetch answers req from the logs, and under the ACLs, as they are now.
+func (s *Server) readFetch(from client, req *kmsg.FetchRequest, watcher *partition.Watcher) *fetchResponse {
 	resp := &fetchResponse{}
 	resp.Topics = make([]kmsg.FetchResponseTopic, len(req.Topics))
 	budget := min(int(req.MaxBytes), s.node.Settings().MaxFetchBytes)
@@ -71,7 +75,7 @@ func (s *Server) readFetch(req *kmsg.FetchRequest, watcher *partition.Watcher) *
 		resp.Topics[i] = kmsg.FetchResponseTopic{Topic: t.Topic, TopicID: t.TopicID, Partitions: outs}
 		for j, asked := range t.Partitions {
 			var got partition.Fetched
-			replica, err := s.fetchSource(req.Version, &t, asked.Partition)
+			replica, err := s.fetchSource(from, req.Version, &t, asked.Partition)
 			if err == nil {
 				if watcher != nil {
 					watcher.Watch(replica)
@@ -110,9 +114,16 @@ func (s *Server) readFetch(req *kmsg.FetchRequest, watcher *partition.Watcher) *
 	return resp
 }
 
-func (s *Server) fetchSource(version int16, t *kmsg.FetchRequestTopic, index int32) (*partition.Partition, error) {
-	if version >= firstWithTopicIDs {
-		return s.node.PartitionByID(t.TopicID, index)
+func (s *Server) fetchSource(from client, version int16, t *kmsg.FetchRequestTopic, index int32) (*partition.Partition, error) {
+	if version < firstWithTopicIDs {
+		return s.partitionFor(from, auth.Read, t.Topic, index)
 	}
-	return s.node.Partition(t.Topic, index)
+	topic, err := controller.TopicByID(s.node.Metadata(), t.TopicID)
+	if err == nil {
+		err = from.need(auth.Read, auth.Topic(topic.Name))
+	}
+	if err != nil {
+		return nil, err
+	}
+	return s.node.PartitionByID(t.TopicID, index)
 }

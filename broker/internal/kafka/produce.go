@@ -22,6 +22,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/logchute/logchute/broker/internal/auth"
 	"github.com/logchute/logchute/broker/internal/batch"
 	"github.com/logchute/logchute/broker/internal/controller"
 	"github.com/logchute/logchute/broker/internal/errcode"
@@ -60,7 +61,7 @@ func (s *Server) produce(ctx context.Context, from client, req *kmsg.ProduceRequ
 	}
 	var admissions []admission
 	if req.TransactionID != nil {
-		admissions = s.admit(ctx, req)
+		admissions = s.admit(ctx, from, req)
 	}
 	for i, t := range req.Topics {
 		outs := make([]kmsg.ProduceResponseTopicPartition, len(t.Partitions))
@@ -80,7 +81,7 @@ func (s *Server) produce(ctx context.Context, from client, req *kmsg.ProduceRequ
 				if admissions, replica, err = admissions[1:], a.replica, a.err; err == nil {
 					receipt, err = replica.AppendGuarded(a.guard, asked.Records, acks)
 				}
-			} else if replica, err = s.produceTarget(req, t.Topic, asked.Partition); err == nil {
+			} else if replica, err = s.produceTarget(from, req, t.Topic, asked.Partition); err == nil {
 				receipt, err = replica.Append(batch.NoLeaderEpoch, asked.Records, acks)
 			}
 			if err == nil {
@@ -100,7 +101,15 @@ func (s *Server) produce(ctx context.Context, from client, req *kmsg.ProduceRequ
 	return p
 }
 
-func (s *Server) produceTarget(req *kmsg.ProduceRequest, topic string, index int32) (*partition.Partition, error) {
+func (s *Server) produceTarget(from client, req *kmsg.ProduceRequest, topic string, index int32) (*partition.Partition, error) {
+	if req.TransactionID != nil {
+		if err := from.need(auth.Write, auth.TransactionalID(*req.TransactionID)); err != nil {
+			return nil, err
+		}
+	}
+	if err := from.need(auth.Write, auth.Topic(topic)); err != nil {
+		return nil, err
+	}
 	switch {
 	case req.Acks < acksAll || req.Acks > 1:
 		return nil, errcode.Errorf(kerr.InvalidRequiredAcks, "acks is 0, 1 or -1 (all), not %d", req.Acks)

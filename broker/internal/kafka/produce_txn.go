@@ -29,23 +29,23 @@ type admission struct {
 // admit returns an admission for each batch of a transactional request, in order.
 // It asks the coordinator once, about all the partitions where the transaction has
 // yet to begin. The connection reads nothing meanwhile, which keeps batches in order.
-func (s *Server) admit(ctx context.Context, req *kmsg.ProduceRequest) (all []admission) {
+func (s *Server) admit(ctx context.Context, from client, req *kmsg.ProduceRequest) (all []admission) {
 	add := txn.Add{ID: *req.TransactionID, VerifyOnly: req.Version < firstThatAdds}
 	var asking []int
 	for _, t := range req.Topics {
 		for _, asked := range t.Partitions {
 			a := admission{guard: partition.NoGuard()}
-			a.replica, a.err = s.produceTarget(req, t.Topic, asked.Partition)
+			a.replica, a.err = s.produceTarget(from, req, t.Topic, asked.Partition)
 			// A batch that is damaged, or not transactional, is for the append to judge.
 			b, _ := batch.Header(asked.Records)
 			if a.err == nil && b != nil && b.Transactional() {
-				from := txn.Producer{ID: b.ProducerID(), Epoch: b.ProducerEpoch()}
-				switch a.guard, a.err = a.replica.Guard(from.ID, from.Epoch); {
+				sender := txn.Producer{ID: b.ProducerID(), Epoch: b.ProducerEpoch()}
+				switch a.guard, a.err = a.replica.Guard(sender.ID, sender.Epoch); {
 				case a.err != nil || a.guard.Open:
-				case len(asking) > 0 && from != add.Producer:
+				case len(asking) > 0 && sender != add.Producer:
 					a.err = errcode.Errorf(kerr.InvalidRecord, "the transactional batches of one request must have one producer id and epoch")
 				default:
-					add.Producer, add.Partitions = from, append(add.Partitions, txn.Partition{Topic: t.Topic, Index: asked.Partition})
+					add.Producer, add.Partitions = sender, append(add.Partitions, txn.Partition{Topic: t.Topic, Index: asked.Partition})
 					asking = append(asking, len(all))
 				}
 			}

@@ -7,6 +7,7 @@ package kafka
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"log/slog"
 	"net"
@@ -15,6 +16,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/logchute/logchute/broker/internal/auth"
 	"github.com/logchute/logchute/broker/internal/coordinator"
 	"github.com/logchute/logchute/broker/internal/node"
 )
@@ -26,6 +28,9 @@ const acceptPause = 100 * time.Millisecond
 type Config struct {
 	Node   *node.Node
 	Groups *coordinator.Service
+	Guard  *auth.Guard
+	// TLS is nil for plaintext.
+	TLS    *tls.Config
 	Logger *slog.Logger
 }
 
@@ -33,6 +38,8 @@ type Config struct {
 type Server struct {
 	node   *node.Node
 	groups *coordinator.Service
+	guard  *auth.Guard
+	tls    *tls.Config
 	logger *slog.Logger
 
 	apis   map[kmsg.Key]api
@@ -56,6 +63,8 @@ func newServer(cfg Config) *Server {
 	s := &Server{
 		node:   cfg.Node,
 		groups: cfg.Groups,
+		guard:  cfg.Guard,
+		tls:    cfg.TLS,
 		logger: cfg.Logger,
 		frames: sync.Pool{New: func() any { return new([]byte) }},
 	}

@@ -40,7 +40,8 @@ type Command struct {
 	// Purged are the folders of deleted topics that have been removed.
 	Purged []Purge `json:"purged,omitempty"`
 
-	ProducerIDs *ProducerIDs `json:"producer_ids,omitempty"`
+	ProducerIDs *ProducerIDs  `json:"producer_ids,omitempty"`
+	Access      *AccessChange `json:"access,omitempty"`
 }
 
 // AddPartitions extends a topic.
@@ -104,6 +105,9 @@ func (s *State) Apply(c Command) (*State, error) {
 	}
 	if ids := c.ProducerIDs; ids != nil {
 		d.nextProducerID = ids.First + batch.ProducerID(ids.Count)
+	}
+	if c.Access != nil {
+		d.access = d.access.With(*c.Access)
 	}
 	next := d.State
 	return &next, nil

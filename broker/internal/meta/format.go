@@ -8,16 +8,40 @@ import (
 	"github.com/logchute/logchute/broker/internal/batch"
 )
 
-// formatVersion heads every stored command and snapshot. It rises when a field
-// or a command is added that an older broker must not ignore.
-const formatVersion = 1
+// Format heads every stored command and snapshot. There is a new one when a field
+// is added that an older broker must not ignore. Each is stored in the oldest that
+// can hold it, so that older brokers keep up until a new feature is used.
+type Format int
+
+const (
+	firstFormat Format = 1
+	// AccessFormat adds users and ACLs.
+	AccessFormat Format = 2
+	// LatestFormat is the newest that this version reads.
+	LatestFormat = AccessFormat
+)
+
+// Format is the oldest in which the commands so far can be read. It never falls.
+func (s *State) Format() Format {
+	if s.access != nil {
+		return AccessFormat
+	}
+	return firstFormat
+}
+
+func (c Command) format() Format {
+	if c.Access != nil {
+		return AccessFormat
+	}
+	return firstFormat
+}
 
 // ErrNewerFormat reports metadata that a later version of Logchute wrote.
 var ErrNewerFormat = errors.New("written by a newer version of Logchute; upgrade this one")
 
 type envelope[T any] struct {
-	Version int `json:"version"`
-	Body    T   `json:"body"`
+	Version Format `json:"version"`
+	Body    T      `json:"body"`
 }
 
 type snapshot struct {
@@ -28,11 +52,13 @@ type snapshot struct {
 	Brokers        []Broker         `json:"brokers"`
 	Topics         []*Topic         `json:"topics"`
 	Tombstones     []Tombstone      `json:"tombstones"`
+	// Access is the change that makes it from nothing.
+	Access *AccessChange `json:"access,omitempty"`
 }
 
 // Encode returns the command as it is stored in the raft log.
 func (c Command) Encode() ([]byte, error) {
-	return json.Marshal(envelope[Command]{formatVersion, c})
+	return json.Marshal(envelope[Command]{c.format(), c})
 }
 
 // DecodeCommand reverses [Command.Encode].
@@ -49,7 +75,11 @@ func DecodeCommand(data []byte) (Command, error) {
 
 // Snapshot returns the whole state. Equal states give equal bytes.
 func (s *State) Snapshot() ([]byte, error) {
-	return json.Marshal(envelope[snapshot]{formatVersion, snapshot{
+	var access *AccessChange
+	if s.access != nil {
+		access = &AccessChange{SetCredentials: s.access.credentials, AddACLs: s.access.acls}
+	}
+	return json.Marshal(envelope[snapshot]{s.Format(), snapshot{
 		Version:        s.version,
 		Cluster:        s.clusterID,
 		Retired:        s.retired,
@@ -57,6 +87,7 @@ func (s *State) Snapshot() ([]byte, error) {
 		Brokers:        s.Brokers(),
 		Topics:         s.Topics(),
 		Tombstones:     s.Tombstones(),
+		Access:         access,
 	}})
 }
 
@@ -88,6 +119,9 @@ func Restore(data []byte) (*State, error) {
 	for _, t := range snap.Tombstones {
 		s.tombstones[t.ID] = t
 	}
+	if snap.Access != nil {
+		s.access = s.access.With(*snap.Access)
+	}
 	return s, nil
 }
 
@@ -97,9 +131,9 @@ func decode(data []byte, body any) error {
 	switch err := json.Unmarshal(data, &e); {
 	case err != nil:
 		return err
-	case e.Version > formatVersion:
+	case e.Version > LatestFormat:
 		return fmt.Errorf("format version %d is %w", e.Version, ErrNewerFormat)
-	case e.Version < 1:
+	case e.Version < firstFormat:
 		return errors.New("no format version")
 	}
 	return json.Unmarshal(e.Body, body)

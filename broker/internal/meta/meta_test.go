@@ -139,7 +139,7 @@ func TestVersionOneStaysReadable(t *testing.T) {
 }
 
 func TestUnreadableMetadataIsRefused(t *testing.T) {
-	newer := []byte(`{"version":2,"body":[]}`)
+	newer := []byte(`{"version":3,"body":[]}`)
 	if _, err := meta.DecodeCommand(newer); !errors.Is(err, meta.ErrNewerFormat) {
 		t.Errorf("newer command: %v", err)
 	}

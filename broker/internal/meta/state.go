@@ -1,6 +1,6 @@
 // Package meta owns the cluster's replicated metadata: brokers, topics,
-// partitions and producer ids, the commands that change them, and the stored
-// form of both.
+// partitions, producer ids, users and ACLs, the commands that change them, and
+// the stored form of both.
 //
 // It is a state machine with no I/O, clock or goroutine. Of the broker's
 // packages it imports only batch, for the types of offsets and epochs.
@@ -70,6 +70,7 @@ type State struct {
 	topics         map[UUID]*Topic
 	names          map[string]UUID
 	tombstones     map[UUID]Tombstone
+	access         *Access // nil until the first [AccessChange]
 }
 
 // Version is zero for the empty state.
@@ -80,6 +81,9 @@ func (s *State) ClusterID() UUID { return s.clusterID }
 
 // NextProducerID is the lowest producer id that no broker has been given.
 func (s *State) NextProducerID() batch.ProducerID { return s.nextProducerID }
+
+// Access returns the users and the ACLs.
+func (s *State) Access() *Access { return s.access }
 
 // Broker returns a broker's registration.
 func (s *State) Broker(id NodeID) (Broker, bool) {

@@ -26,6 +26,12 @@ func (n *Node) Change(ctx context.Context, req controller.Request, validateOnly 
 	return err
 }
 
+// LatestAccess returns the users and the ACLs, with every change made so far.
+func (n *Node) LatestAccess(ctx context.Context) (*meta.Access, error) {
+	err := n.Change(ctx, controller.Request{Access: &meta.AccessChange{}}, true)
+	return n.cluster.State().Access(), err
+}
+
 // CreateTopic creates a topic and waits for its partitions. With validateOnly it
 // returns the topic that it would create.
 func (n *Node) CreateTopic(ctx context.Context, req controller.NewTopic, validateOnly bool) (*meta.Topic, error) {

@@ -14,6 +14,7 @@ import (
 	"github.com/logchute/logchute/broker/internal/controller"
 	"github.com/logchute/logchute/broker/internal/errcode"
 	"github.com/logchute/logchute/broker/internal/meta"
+	"github.com/logchute/logchute/broker/internal/timing"
 )
 
 // term drives the controller for as long as this node leads raft.
@@ -126,7 +127,25 @@ func (t *term) answer(c call) reply {
 	if c.Request.Register != nil || c.Request.Remove != nil {
 		t.urgent.send()
 	}
+	if c.Request.Access != nil && !c.DryRun && err == nil {
+		t.awaitSpread(got.Version)
+	}
 	return got.with(err)
+}
+
+// awaitSpread gives the brokers in service a while to get a version of the metadata.
+// Whoever has added a user, or taken a right away, counts on that holding everywhere.
+func (t *term) awaitSpread(version meta.Version) {
+	ctx, cancel := context.WithTimeout(context.Background(), tryTimeout/2)
+	defer cancel()
+	for {
+		t.mu.Lock()
+		spread := t.controller.Spread(t.cluster.State(), version, t.self)
+		t.mu.Unlock()
+		if spread || !timing.Sleep(ctx, controller.Beat/10) {
+			return
+		}
+	}
 }
 
 // commit makes a decision on the latest metadata, and commits it.

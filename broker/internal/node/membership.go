@@ -99,7 +99,7 @@ func (n *Node) await(ctx context.Context, news *cluster.News, why string, done f
 func (n *Node) register(ctx context.Context) error {
 	req := &controller.Registration{
 		Broker:  meta.Broker{ID: n.ID(), Directory: n.identity.Directory, Rack: n.cfg.Rack, Host: n.cfg.Host, Port: n.cfg.Port},
-		Cluster: n.identity.Cluster, Name: datadir.NewUUID(), Unclean: datadir.Unclean(n.cfg.Dir),
+		Cluster: n.identity.Cluster, Name: datadir.NewUUID(), Unclean: datadir.Unclean(n.cfg.Dir), Format: meta.LatestFormat,
 	}
 	req.Broker.Peer, _ = n.cluster.Addrs()
 	// The broker that this one replaces gets two sessions in which to fall silent.
@@ -144,7 +144,7 @@ func (n *Node) sendHeartbeats(ctx context.Context) {
 		state := n.cluster.State()
 		round, cancel := context.WithTimeout(ctx, timeout)
 		got, err := n.ask(round, call{Heartbeat: &controller.Heartbeat{
-			Broker: n.ID(), Epoch: n.life, Version: state.Version(), Ready: n.ready.Load(), Stopping: n.stopping.Load(),
+			Broker: n.ID(), Epoch: n.life, Version: state.Version(), Ready: n.ready.Load(), Stopping: n.stopping.Load(), Format: meta.LatestFormat,
 		}})
 		cancel()
 		// A deposed controller may not have heard of this life yet.

@@ -125,6 +125,24 @@ func flags(options map[string]*bool) field {
 	}}
 }
 
+// users reads names as Kafka's super.users has them, where "User:" is optional.
+func users(to *[]string) field {
+	return field{String, func(text string) error {
+		var names []string
+		for item := range strings.SplitSeq(text, ";") {
+			name := strings.TrimPrefix(strings.TrimSpace(item), "User:")
+			if name == "*" || strings.Contains(name, "User:") {
+				return errors.New("must name users with semicolons between them, such as User:ann;User:bob")
+			}
+			if name != "" {
+				names = append(names, name)
+			}
+		}
+		*to = names
+		return nil
+	}}
+}
+
 // SplitList returns the items of a value of type [List].
 func SplitList(text string) []string {
 	return strings.FieldsFunc(text, func(r rune) bool { return r == ',' || r == ' ' })

@@ -30,6 +30,7 @@ type Broker struct {
 	Groups                 Groups
 	Transactions           Transactions
 	Replication            Replication
+	Security               Security
 
 	replicas int              // see [Broker.Replicas]
 	topic    Topic            // what a topic with no configs gets
@@ -44,6 +45,12 @@ type Replication struct {
 	// broker has been in service for ReturnAfter.
 	ReturnLeaders bool
 	ReturnAfter   time.Duration
+}
+
+// Security is the settings that say who is let in.
+type Security struct {
+	SuperUsers   []string // without "User:"
+	SetupTimeout time.Duration
 }
 
 // Groups is the settings of the group coordinator.

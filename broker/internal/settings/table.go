@@ -145,5 +145,12 @@ func brokerRows(b *Broker) []row {
 	}, {
 		broker: "transaction.state.log.num.partitions", fallback: "4", field: number(&t.TopicPartitions, 1, MaxPartitions),
 		doc: "The partitions that __transaction_state is created with.",
+	}, {
+		broker: "super.users", field: users(&b.Security.SuperUsers),
+		doc: "The users who need no ACL, such as User:ann;User:bob.",
+	}, {
+		broker:   "socket.connection.setup.timeout.ms",
+		fallback: "30000", field: duration(&b.Security.SetupTimeout, time.Millisecond, 1),
+		doc: "How long a new connection has to finish its TLS handshake and sign in.",
 	}}
 }
