@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"time"
 
 	"github.com/logchute/logchute/connect/internal/dead"
 	"github.com/logchute/logchute/connect/internal/member"
@@ -40,6 +41,9 @@ type ReplayConfig struct {
 	// Memory is the budget of the whole process in bytes. Zero means 1 GiB. Past
 	// its share, the replay spills to a folder of its own in [os.TempDir].
 	Memory int64
+	// RetryFor is how long the store may keep failing once the plan is made. With
+	// zero, its first failure ends the replay.
+	RetryFor time.Duration
 	// Confirm, if set, sees the plan before anything is written, and returns
 	// whether to carry it out. Its error is returned as it is.
 	Confirm func(ReplayPlan) (bool, error)
@@ -69,8 +73,8 @@ type ReplayResult struct {
 	DeadTopic  string `json:"dead_topic"`
 }
 
-// ErrOutcomeUnknown is wrapped by the error of a [Replay] that failed while it
-// committed. Once the sink has next started, or another replay has run, the
+// ErrOutcomeUnknown is wrapped by the error of a [Replay] or a [RetryDead] that failed
+// while it committed. Once the sink has next started, or another replay has run, the
 // table holds either all the old rows or all the new.
 var ErrOutcomeUnknown = errors.New("the replay may or may not have been committed")
 
@@ -83,7 +87,7 @@ var ErrOutcomeUnknown = errors.New("the replay may or may not have been committe
 // the range, and lands the records when it next runs: see [ReplayMethod].
 func Replay(ctx context.Context, cfg ReplayConfig) (result ReplayResult, err error) {
 	declared, err := findSink(cfg.Pipeline, cfg.Sink)
-	connector, keepsTable := declared.Connector.(table.Sink)
+	_, keepsTable := declared.Connector.(table.Sink)
 	if err == nil && !keepsTable && cfg.To != nil {
 		err = fmt.Errorf("sink %s is of type %s, which replays from a point to the end; leave out --to", declared.Name, declared.Type)
 	}
@@ -99,17 +103,11 @@ func Replay(ctx context.Context, cfg ReplayConfig) (result ReplayResult, err err
 		return result, err
 	}
 	defer client.Close()
-	spillDir, err := os.MkdirTemp("", "logchute-replay-")
+	r, err := newReplayer(cfg, declared, client, budget)
 	if err != nil {
-		return result, fmt.Errorf("make a folder to spill to: %w; set TMPDIR to one that can be written", err)
+		return result, err
 	}
-	defer os.RemoveAll(spillDir)
-
-	group := member.Group{Client: client, Name: cfg.Pipeline.Name + "." + declared.Name}
-	r := replayer{cfg: cfg, table: connector, sink: sink.Config{
-		Sink: declared, Group: group, SpillDir: spillDir, WriterBytes: budget.writerBytes(), FetchBytes: budget.fetchBytes(),
-		Log: cmp.Or(cfg.Logger, slog.New(slog.DiscardHandler)).With("sink", group.Name),
-	}}
+	defer os.RemoveAll(r.sink.SpillDir)
 	if !keepsTable {
 		return r.moveBack(ctx)
 	}
@@ -138,12 +136,32 @@ func findTable(pipeline *spec.Pipeline, name string) (spec.Sink, table.Sink, err
 	return declared, connector, err
 }
 
-// replayer is one call of [Replay].
+// replayer is one call of [Replay], or of [RetryDead] on a table.
 type replayer struct {
 	cfg ReplayConfig
 	// table is nil if the sink keeps none.
 	table table.Sink
 	sink  sink.Config
+}
+
+// newReplayer makes a folder to spill to, which the caller removes.
+func newReplayer(cfg ReplayConfig, declared spec.Sink, client *logclient.Client, budget budget) (replayer, error) {
+	spillDir, err := os.MkdirTemp("", "logchute-replay-")
+	if err != nil {
+		return replayer{}, fmt.Errorf("make a folder to spill to: %w; set TMPDIR to one that can be written", err)
+	}
+	group := member.Group{Client: client, Name: cfg.Pipeline.Name + "." + declared.Name}
+	connector, _ := declared.Connector.(table.Sink)
+	return replayer{cfg: cfg, table: connector, sink: sink.Config{
+		Sink: declared, Group: group, SpillDir: spillDir, WriterBytes: budget.writerBytes(), FetchBytes: budget.fetchBytes(),
+		RetryFor: cfg.RetryFor, Log: cmp.Or(cfg.Logger, slog.New(slog.DiscardHandler)).With("sink", group.Name),
+	}}, nil
+}
+
+func (r replayer) close(replay table.Replay) {
+	if err := replay.Close(); err != nil {
+		r.sink.Log.Warn("could not remove what was staged; readers do not see it", "cause", err)
+	}
 }
 
 func (r replayer) run(ctx context.Context) (ReplayResult, error) {
@@ -155,11 +173,7 @@ func (r replayer) run(ctx context.Context) (ReplayResult, error) {
 	if err != nil {
 		return ReplayResult{}, r.blame(err)
 	}
-	defer func() {
-		if err := replay.Close(); err != nil {
-			r.sink.Log.Warn("could not remove what the replay staged; readers do not see it", "cause", err)
-		}
-	}()
+	defer r.close(replay)
 
 	result := ReplayResult{Plan: r.describe(request, replay.Plan()), DeadTopic: dead.Topic(r.sink.Group.Name)}
 	if r.cfg.Confirm != nil {
@@ -174,7 +188,7 @@ func (r replayer) run(ctx context.Context) (ReplayResult, error) {
 	if err != nil {
 		return result, r.blame(err)
 	}
-	committed, err := commitReplay(ctx, replay)
+	committed, err := r.commit(ctx, replay)
 	if err != nil {
 		return result, r.blame(err)
 	}
@@ -189,22 +203,25 @@ func (r replayer) stage(ctx context.Context, replay table.Replay, plan ReplayPla
 	for _, span := range plan.Ranges {
 		total += int64(span.To - span.From)
 	}
-	return sink.Restage(ctx, r.sink, replay, func(read int64) {
+	return sink.Restage(ctx, r.sink, replay, sink.FromLog(r.sink), func(read int64) {
 		if r.cfg.Progress != nil {
 			r.cfg.Progress(read, total)
 		}
 	})
 }
 
-// commitReplay lets a commit that has begun outlive ctx, since cutting it short
+// commit lets a commit that has begun outlive ctx, since cutting it short
 // would turn a known outcome into an unknown one.
-func commitReplay(ctx context.Context, replay table.Replay) (sdk.CommitResult, error) {
+func (r replayer) commit(ctx context.Context, replay table.Replay) (committed sdk.CommitResult, err error) {
 	if err := ctx.Err(); err != nil {
 		return sdk.CommitResult{}, err
 	}
 	grace, cancel := retry.Grace(ctx)
 	defer cancel()
-	committed, err := replay.Commit(grace)
+	err = sink.OutlastStore(ctx, r.sink, func() (err error) {
+		committed, err = replay.Commit(grace)
+		return err
+	})
 	if err != nil && !errors.Is(err, sdk.ErrConflict) && !errors.Is(err, table.ErrUnchanged) {
 		err = fmt.Errorf("%w: %w", ErrOutcomeUnknown, err)
 	}

@@ -42,10 +42,18 @@ func (r replayer) moveBack(ctx context.Context) (result ReplayResult, err error)
 	if len(back.to) == 0 {
 		return result, nil
 	}
-	if err := back.commit(ctx); err != nil {
+	// The letters are read first, so that none is of a record that has died again.
+	survey, err := dead.Take(ctx, r.sink.Group.Client, r.sink.Group.Name)
+	if err == nil {
+		err = back.commit(ctx)
+	}
+	if err != nil {
 		return result, r.blame(err)
 	}
 	result.Moved = true
+	if err := survey.Settle(ctx, survey.From(back.to)); err != nil {
+		r.sink.Log.Warn("the dead letters of the records to be read again will still be listed", "cause", err)
+	}
 	return result, nil
 }
 

@@ -47,6 +47,8 @@ func (s *scriptedTable) Begin(ctx context.Context) error   { return s.call(ctx, 
 func (s *scriptedTable) EndStep(ctx context.Context) error { return s.call(ctx, "end") }
 func (s *scriptedTable) Close() error                      { return s.call(context.Background(), "close") }
 
+func (s *scriptedTable) NoteDead(sdk.Partition, sdk.Offset) {}
+
 func (s *scriptedTable) Write(ctx context.Context, batch sdk.SinkBatch) (sdk.WriteResult, error) {
 	return sdk.WriteResult{}, s.call(ctx, fmt.Sprintf("%d-%d", batch.From.Offset, batch.To.Offset))
 }

@@ -37,8 +37,11 @@ type ReplayRequest struct {
 
 // Replay replaces whole commits. After Begin, the caller writes the records of
 // each of the plan's steps and calls EndStep, and at last calls Commit. Until
-// then the table is as it was. It is used from one goroutine, and after an error
-// only Close is called.
+// then the table is as it was. It is used from one goroutine.
+//
+// Begin, EndStep and Commit may be called again after an error that is neither
+// permanent nor a conflict; EndStep once the step has been written again. After any
+// other error only Close is called.
 type Replay interface {
 	Plan() Plan
 	// Begin takes the table's one replay slot, which ends any earlier replay and
@@ -48,6 +51,7 @@ type Replay interface {
 	// hole from its From to exactly its To's offset. The To of the last has the
 	// epoch of the last record read, or [sdk.NoEpoch] if the range had none.
 	Write(ctx context.Context, batch sdk.SinkBatch) (sdk.WriteResult, error)
+	DeadNoter
 	// EndStep stages the step's files. Its dead letters are durable by then.
 	EndStep(ctx context.Context) error
 	// Commit swaps the files. Its error wraps [sdk.ErrConflict] if the table is
@@ -68,6 +72,9 @@ type Plan struct {
 	Retyped []Retyped
 	// Missing lists the files that Restore goes on without.
 	Missing []string
+	// Unfinished is set if an earlier replay or retry was cut short after its commit
+	// point. Commit finishes it, even with no steps.
+	Unfinished bool
 }
 
 // Step is one commit to land again.
@@ -77,6 +84,9 @@ type Step struct {
 	Records int64
 	// Files, Rows and Bytes are what is replaced.
 	Files, Rows, Bytes int64
+	// Letters is all that the step of a retry has. The caller writes their records,
+	// as batches that follow on from each other in each partition.
+	Letters Letters
 }
 
 // Retyped is a change of a column's type.

@@ -1,11 +1,12 @@
 // Package table is what the runtime may ask of a table sink beyond the SDK: to
-// describe, verify and replay its table, and to mark periods complete. It is
-// internal because only the built-in sinks keep a ledger, and it imports only
-// plugins/sdk.
+// describe, verify and replay its table, to land dead letters, and to mark periods
+// complete. It is internal because only the built-in sinks keep a ledger, and it
+// imports only offsets and plugins/sdk.
 package table
 
 import (
 	"context"
+	"time"
 
 	"github.com/logchute/logchute/plugins/sdk"
 )
@@ -17,9 +18,18 @@ type Sink interface {
 	sdk.Sink
 	sdk.Locator
 	Describe(ctx context.Context) (Description, error)
+	// Commits returns the latest commits, up to limit, the newest first. It reads
+	// only as much of the ledger as that takes.
+	Commits(ctx context.Context, limit int) ([]Commit, error)
 	Verify(ctx context.Context) (Report, error)
 	// PlanReplay refuses what it can already see to be impossible.
 	PlanReplay(ctx context.Context, request ReplayRequest) (Replay, error)
+	// Judge reads the whole ledger.
+	Judge(ctx context.Context) (Judge, error)
+	// PlanRetry returns a replay whose steps are dead letters.
+	PlanRetry(ctx context.Context, request RetryRequest) (Replay, error)
+	// Reject says why a writer would reject a value, and is nil if it would not.
+	Reject(value []byte) error
 }
 
 // Completer is an [sdk.Writer] that tells readers when a period is complete.
@@ -59,6 +69,40 @@ type Type struct {
 	// Element is the type of a list's elements, or of a map's values. A map's
 	// keys are strings.
 	Element *Type `json:"element,omitempty"`
+}
+
+// Commit is one commit of a table, as the latest replay or retry left it.
+type Commit struct {
+	// Number is its entry's in the ledger, and Time when it was first made.
+	Number int64            `json:"number"`
+	Time   time.Time        `json:"time"`
+	Ranges []CommittedRange `json:"ranges"`
+	Files  []File           `json:"files"`
+	// Rescued counts, for each column, the values that went to _rescued.
+	Rescued map[string]int64 `json:"rescued,omitempty"`
+	// Rewritten is set if a replay or a retry has changed it.
+	Rewritten bool `json:"rewritten"`
+}
+
+// CommittedRange is the offsets [From, To) of a partition, and what became of them.
+type CommittedRange struct {
+	Topic      string     `json:"topic"`
+	Partition  int32      `json:"partition"`
+	From       sdk.Offset `json:"from"`
+	To         sdk.Offset `json:"to"`
+	Landed     int64      `json:"landed"`
+	Filtered   int64      `json:"filtered"`
+	Dead       int64      `json:"dead"`
+	Tombstones int64      `json:"tombstones"`
+	// Gap, when set, says why they were passed over instead of read.
+	Gap string `json:"gap,omitempty"`
+}
+
+// File is a data file. Its path is relative to the table.
+type File struct {
+	Path  string `json:"path"`
+	Rows  int64  `json:"rows"`
+	Bytes int64  `json:"bytes"`
 }
 
 // Report is what checking a table against its ledger found. A ledger whose

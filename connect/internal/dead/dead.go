@@ -1,5 +1,6 @@
 // Package dead sends the records that a connector can never take to its
-// dead-letter topic. It may import logclient and plugins/sdk.
+// dead-letter topic, reads them back, and keeps receipts of those that have been
+// retried. It may import logclient, offsets, table and plugins/sdk.
 package dead
 
 import (
@@ -24,8 +25,11 @@ const maxLetterBytes = 96 << 20
 // its record.
 const maxLetters = 4096
 
+// headerPrefix starts the name of each header that a letter adds to its record's.
+const headerPrefix = "logchute."
+
 // originHeader is on a record whose source doubts it, and says where it is from.
-const originHeader = "logchute.origin"
+const originHeader = headerPrefix + "origin"
 
 // Topic names the dead-letter topic of a connector's group.
 func Topic(group string) string { return group + ".dead" }
@@ -64,11 +68,7 @@ func (l *Letters) SendFromLog(ctx context.Context, batch sdk.SinkBatch, rejected
 	origin := fmt.Sprintf("%s offset %d", batch.Partition, batch.Records[rejected[0].Index].Offset)
 	rejected = slices.Clone(rejected)
 	for i, rejection := range rejected {
-		for _, own := range batch.Records[rejection.Index].Headers {
-			if own.Key == originHeader {
-				rejected[i].Reason = string(own.Value) + ": " + rejection.Reason
-			}
-		}
+		rejected[i].Reason = withOrigin(batch.Records[rejection.Index], rejection.Reason)
 	}
 	return l.send(ctx, origin, rejected, func(rejection sdk.Rejection) *kgo.Record {
 		record := batch.Records[rejection.Index]
@@ -77,6 +77,16 @@ func (l *Letters) SendFromLog(ctx context.Context, batch sdk.SinkBatch, rejected
 			header("topic", batch.Partition.Topic), header("partition", batch.Partition.Index),
 			header("offset", record.Offset), header("timestamp", record.Timestamp.UnixMilli()))
 	})
+}
+
+// withOrigin starts a reason with where its record is from, if its source has said.
+func withOrigin(record sdk.Record, reason string) string {
+	for _, own := range slices.Backward(record.Headers) {
+		if own.Key == originHeader {
+			return string(own.Value) + ": " + reason
+		}
+	}
+	return reason
 }
 
 // SendFromSplit returns once the rejected records of a source's batch are
@@ -125,12 +135,9 @@ func (l *Letters) produce(ctx context.Context, letters []*kgo.Record, origin, re
 }
 
 func (l *Letters) open(ctx context.Context) (err error) {
-	if _, err = l.client.EnsureTopic(ctx, l.topic, logclient.Topic{Partitions: 1, Config: map[string]string{
-		"cleanup.policy":    "delete",
-		"retention.ms":      "-1",
-		"retention.bytes":   "-1",
-		"max.message.bytes": strconv.Itoa(maxLetterBytes),
-	}}); err != nil {
+	config := keptForEver()
+	config["max.message.bytes"] = strconv.Itoa(maxLetterBytes)
+	if _, err = l.client.EnsureTopic(ctx, l.topic, logclient.Topic{Partitions: 1, Config: config}); err != nil {
 		return err
 	}
 	if l.lent == nil {
@@ -139,6 +146,10 @@ func (l *Letters) open(ctx context.Context) (err error) {
 		l.producer = l.lent
 	}
 	return err
+}
+
+func keptForEver() map[string]string {
+	return map[string]string{"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1"}
 }
 
 // Close lets go of the connection. Another letter opens a new one.
@@ -162,10 +173,10 @@ func letter(key []byte, record sdk.Record, reason string, origin ...kgo.RecordHe
 	}
 	headers = append(headers, header("reason", reason))
 	headers = append(headers, origin...)
-	headers = append(headers, kgo.RecordHeader{Key: "logchute.key", Value: record.Key})
+	headers = append(headers, kgo.RecordHeader{Key: headerPrefix + "key", Value: record.Key})
 	return &kgo.Record{Key: key, Value: record.Value, Headers: headers}
 }
 
 func header(name string, value any) kgo.RecordHeader {
-	return kgo.RecordHeader{Key: "logchute." + name, Value: fmt.Append(nil, value)}
+	return kgo.RecordHeader{Key: headerPrefix + name, Value: fmt.Append(nil, value)}
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/logchute/logchute/connect/internal/dead"
 	"github.com/logchute/logchute/connect/internal/transform"
 	"github.com/logchute/logchute/connect/spec"
+	"github.com/logchute/logchute/internal/table"
 	"github.com/logchute/logchute/plugins/sdk"
 )
 
@@ -31,14 +32,19 @@ func newFeeder(transforms spec.Transforms, letters *dead.Letters) *feeder {
 	return &feeder{runner: transform.Chain(transforms).NewRunner(), letters: letters}
 }
 
-// feed calls write once, even if no record is left, so that the batch's offsets
+// destination is a writer or a replay.
+type destination interface {
+	Write(context.Context, sdk.SinkBatch) (sdk.WriteResult, error)
+}
+
+// feed writes once, even if no record is left, so that the batch's offsets
 // are committed. When it returns the dead letters are durable, and hold the
 // records as the log has them.
-func (f *feeder) feed(ctx context.Context, batch sdk.SinkBatch, write func(context.Context, sdk.SinkBatch) (sdk.WriteResult, error)) (fed, error) {
+func (f *feeder) feed(ctx context.Context, batch sdk.SinkBatch, to destination) (fed, error) {
 	f.runner.Apply(batch.Records, &f.result)
 	transformed := batch
 	transformed.Records, transformed.Filtered, transformed.Dead = f.result.Records, f.result.Filtered, int64(len(f.result.Failed))
-	written, err := write(ctx, transformed)
+	written, err := to.Write(ctx, transformed)
 	if err != nil {
 		return fed{}, err
 	}
@@ -47,6 +53,11 @@ func (f *feeder) feed(ctx context.Context, batch sdk.SinkBatch, write func(conte
 		rejected = append(rejected, sdk.Rejection{Index: f.result.Origin(rejection.Index), Reason: rejection.Reason})
 	}
 	slices.SortFunc(rejected, func(a, b sdk.Rejection) int { return cmp.Compare(a.Index, b.Index) })
+	if noter, ok := to.(table.DeadNoter); ok {
+		for _, rejection := range rejected {
+			noter.NoteDead(batch.Partition, batch.Records[rejection.Index].Offset)
+		}
+	}
 	if err := f.letters.SendFromLog(ctx, batch, rejected); err != nil {
 		return fed{}, err
 	}

@@ -2,26 +2,43 @@ package sink
 
 import (
 	"context"
+	"errors"
 
 	"github.com/logchute/logchute/connect/internal/dead"
+	"github.com/logchute/logchute/connect/internal/retry"
 	"github.com/logchute/logchute/internal/logclient"
 	"github.com/logchute/logchute/internal/table"
 	"github.com/logchute/logchute/plugins/sdk"
 )
 
+// ReadStep passes handle the records of one step of a replay.
+type ReadStep func(ctx context.Context, step table.Step, handle func(sdk.SinkBatch) error) error
+
+// FromLog reads a step's ranges.
+func FromLog(cfg Config) ReadStep {
+	scanner := cfg.Group.Client.Scanner(cfg.FetchBytes)
+	return func(ctx context.Context, step table.Step, handle func(sdk.SinkBatch) error) error {
+		for _, r := range step.Ranges {
+			if err := scanner.Scan(ctx, r.Partition, r.From, r.To.Offset, handle); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+}
+
 // Restage begins a replay and takes it up to, and not including, its commit: it
-// reads each step's ranges and writes them as the sink's tasks would. It calls
-// progress with the number of offsets read so far.
-func Restage(ctx context.Context, cfg Config, replay table.Replay, progress func(offsets int64)) (Stats, error) {
-	client := cfg.Group.Client
-	letters := dead.NewLetters(client, cfg.Group.Name, cfg.Log)
+// reads each step and writes it as the sink's tasks would. A step that the store
+// fails is done again. It calls progress with the number of offsets read so far.
+func Restage(ctx context.Context, cfg Config, replay table.Replay, read ReadStep, progress func(offsets int64)) (Stats, error) {
+	letters := dead.NewLetters(cfg.Group.Client, cfg.Group.Name, cfg.Log)
 	defer letters.Close()
 	feeder := newFeeder(cfg.Transforms, letters)
 
 	var stats Stats
 	var offsets int64
 	write := func(batch sdk.SinkBatch) error {
-		result, err := feeder.feed(ctx, batch, replay.Write)
+		result, err := feeder.feed(ctx, batch, replay)
 		if err != nil {
 			return err
 		}
@@ -33,21 +50,40 @@ func Restage(ctx context.Context, cfg Config, replay table.Replay, progress func
 		return nil
 	}
 
-	if err := replay.Begin(ctx); err != nil {
+	if err := OutlastStore(ctx, cfg, func() error { return replay.Begin(ctx) }); err != nil {
 		return stats, err
 	}
-	scanner := client.Scanner(cfg.FetchBytes)
 	for _, step := range replay.Plan().Steps {
-		for _, r := range step.Ranges {
-			if err := scanner.Scan(ctx, r.Partition, r.From, r.To.Offset, write); err != nil {
-				return stats, err
+		statsBefore, offsetsBefore := stats, offsets
+		if err := OutlastStore(ctx, cfg, func() error {
+			stats, offsets = statsBefore, offsetsBefore
+			if err := read(ctx, step, write); err != nil {
+				return sdk.Permanent(err) // The step is half written, and the log has been waited for.
 			}
-		}
-		if err := replay.EndStep(ctx); err != nil {
+			return replay.EndStep(ctx)
+		}); err != nil {
 			return stats, err
 		}
 	}
 	return stats, nil
+}
+
+// OutlastStore tries one stage of a replay until it has failed for cfg.RetryFor,
+// which here is no time at all if it is zero. A conflict is not tried again: two
+// replays would take the slot from each other for ever.
+func OutlastStore(ctx context.Context, cfg Config, try func() error) error {
+	backoff := retry.Backoff{Limit: cfg.RetryFor, Log: cfg.Log}
+	for {
+		err := try()
+		if err == nil || cfg.RetryFor <= 0 || errors.Is(err, sdk.ErrConflict) || ctx.Err() != nil {
+			return err
+		}
+		if pause, final := backoff.Failed(err); final != nil {
+			return final
+		} else if !retry.Sleep(ctx, pause) {
+			return err
+		}
+	}
 }
 
 // OpenAll opens one writer for every partition of a sink that has run before and

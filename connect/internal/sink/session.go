@@ -140,7 +140,7 @@ func (s *session) write(ctx context.Context, batch sdk.SinkBatch) error {
 			return err
 		}
 	}
-	result, err := s.feeder.feed(ctx, batch, s.writer.Write)
+	result, err := s.feeder.feed(ctx, batch, s.writer)
 	if err != nil {
 		return err
 	}

@@ -101,7 +101,7 @@ func (s *shipper) prepareAll(slab *slab, split sdk.Split) (weight int64, err err
 }
 
 // prepare fills in a record for the producer, and returns its size.
-func (s *shipper) prepare(out *kgo.Record, in *sdk.Record, now time.Time) (size int) {
+func (s *Source) prepare(out *kgo.Record, in *sdk.Record, now time.Time) (size int) {
 	*out = kgo.Record{Key: in.Key, Value: in.Value, Timestamp: in.Timestamp}
 	if out.Timestamp.IsZero() {
 		out.Timestamp = now

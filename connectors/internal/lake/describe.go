@@ -58,6 +58,33 @@ func (s *Sink) Describe(ctx context.Context) (table.Description, error) {
 	return description, nil
 }
 
+// Commits implements [table.Sink].
+func (s *Sink) Commits(ctx context.Context, limit int) ([]table.Commit, error) {
+	connection, err := s.table.Inspect(ctx)
+	if err != nil {
+		return nil, s.blame(err)
+	}
+	latest, err := ledger.Latest(ctx, connection, limit)
+	if err = errors.Join(err, connection.Close()); err != nil {
+		return nil, s.blame(err)
+	}
+	commits := []table.Commit{}
+	for _, landed := range slices.Backward(latest) {
+		commit := table.Commit{Number: int64(landed.Number), Time: landed.Time, Files: []table.File{}, Rescued: landed.Rescued, Rewritten: landed.Changed()}
+		for _, span := range landed.Counted() {
+			commit.Ranges = append(commit.Ranges, table.CommittedRange{
+				Topic: span.Partition.Topic, Partition: span.Partition.Index, From: span.From.Offset, To: span.To.Offset,
+				Landed: span.Landed, Filtered: span.Filtered, Dead: span.Dead, Tombstones: span.Tombstones, Gap: span.Gap,
+			})
+		}
+		for _, file := range landed.Files {
+			commit.Files = append(commit.Files, table.File{Path: file.Path, Rows: file.Rows, Bytes: file.Bytes})
+		}
+		commits = append(commits, commit)
+	}
+	return commits, nil
+}
+
 // commonKind returns the type that reads folder names of all the kinds without
 // loss. An integer need not survive a double.
 func commonKind(kinds []string) string {

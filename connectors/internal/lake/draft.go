@@ -7,6 +7,7 @@ import (
 	"io"
 	"log/slog"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -24,6 +25,9 @@ const (
 	// clockSkew is how far ahead of this machine an event time may be and still
 	// count toward completing periods. One wrong clock must not complete them all.
 	clockSkew = 5 * time.Minute
+	// maxDeadRuns is how many separate runs of dead records bring a commit forward,
+	// since its entry names them all.
+	maxDeadRuns = 1 << 16
 )
 
 // draft is the next commit of a writer or a replay: it takes batches, and turns
@@ -39,6 +43,8 @@ type draft struct {
 
 	ranges map[sdk.Partition]*ledger.Range
 	files  *fileSet
+	// deadRuns is the size of the ranges' DeadAt.
+	deadRuns int
 }
 
 func (s *Sink) newDraft(committed column.Schema, memory int64, spillDir string, log *slog.Logger) (*draft, error) {
@@ -99,8 +105,18 @@ func (d *draft) write(batch sdk.SinkBatch) (sdk.WriteResult, error) {
 			span.EventTime = wall
 		}
 	}
-	result.Pending = d.files.largest
+	if result.Pending = d.files.largest; d.deadRuns >= maxDeadRuns {
+		result.Pending = math.MaxInt64
+	}
 	return result, nil
+}
+
+// NoteDead implements table.DeadNoter.
+func (d *draft) NoteDead(partition sdk.Partition, offset sdk.Offset) {
+	span := d.ranges[partition]
+	d.deadRuns -= len(span.DeadAt)
+	span.DeadAt.Add(offset)
+	d.deadRuns += len(span.DeadAt)
 }
 
 // extend adds a batch to its partition's range. The ledger checks where a range
@@ -123,7 +139,7 @@ func (d *draft) extend(batch sdk.SinkBatch) (*ledger.Range, error) {
 // written returns the ranges that have moved, in order of partition.
 func (d *draft) written() (ranges []ledger.Range) {
 	for _, p := range slices.SortedFunc(maps.Keys(d.ranges), sdk.Partition.Compare) {
-		if span := d.ranges[p]; *span != (ledger.Range{Partition: span.Partition, From: span.From, To: span.From}) {
+		if span := d.ranges[p]; span.To != span.From || span.Gap != "" || span.Records() > 0 {
 			ranges = append(ranges, *span)
 		}
 	}
@@ -178,7 +194,6 @@ func (d *draft) stage(ctx context.Context, to staging, result *sdk.CommitResult)
 	for i, handle := range handles {
 		staged[i].Staged = handle
 	}
-	d.counted = d.converter.Rescues()
 	result.Rescued += d.files.rescued
 	result.Files += int64(len(staged))
 	return staged, rescued, nil
@@ -187,6 +202,7 @@ func (d *draft) stage(ctx context.Context, to staging, result *sdk.CommitResult)
 // reset empties the draft for the next commit.
 func (d *draft) reset() {
 	clear(d.ranges)
+	d.deadRuns, d.counted = 0, d.converter.Rescues()
 	d.files.reset()
 }
 

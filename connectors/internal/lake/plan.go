@@ -17,18 +17,23 @@ import (
 
 // PlanReplay implements [table.Sink].
 func (s *Sink) PlanReplay(ctx context.Context, request table.ReplayRequest) (table.Replay, error) {
+	return s.plan(ctx, request, (*replay).chooseRange)
+}
+
+// plan returns a replay of the commits that choose adds to it.
+func (s *Sink) plan(ctx context.Context, request table.ReplayRequest, choose func(*replay) error) (table.Replay, error) {
 	connection, err := s.table.Inspect(ctx)
 	if err != nil {
 		return nil, s.blame(err)
 	}
 	r := &replay{sink: s, request: request, store: connection}
-	if err := r.makePlan(ctx); err != nil {
+	if err := r.makePlan(ctx, choose); err != nil {
 		return nil, s.blame(errors.Join(err, connection.Close()))
 	}
 	return r, nil
 }
 
-func (r *replay) makePlan(ctx context.Context) (err error) {
+func (r *replay) makePlan(ctx context.Context, choose func(*replay) error) (err error) {
 	if r.catalogue, err = ledger.Read(ctx, r.store); err != nil {
 		return err
 	}
@@ -36,10 +41,19 @@ func (r *replay) makePlan(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	r.plannedAt = r.catalogue.Head()
+	r.plannedAt, r.slot, r.plan.Unfinished = r.catalogue.Head(), r.catalogue.NewReplay(), r.catalogue.Unfinished()
 	if err := r.catalogue.CheckSink(ledger.Owner{Cluster: r.request.ClusterID, Group: r.request.Group}, r.sink.layout()); err != nil {
 		return err
 	}
+	if err := choose(r); err != nil {
+		return err
+	}
+	r.plan.Missing, err = r.checkFiles(survey)
+	return err
+}
+
+// chooseRange takes the commits that overlap the request.
+func (r *replay) chooseRange() error {
 	log, err := r.readBounds()
 	if err != nil {
 		return err
@@ -57,11 +71,7 @@ func (r *replay) makePlan(ctx context.Context) (err error) {
 	if err := r.checkLog(log); err != nil {
 		return err
 	}
-	if err := r.planTypes(); err != nil {
-		return err
-	}
-	r.plan.Missing, err = r.checkFiles(survey)
-	return err
+	return r.planTypes()
 }
 
 // asksFor reports whether a range overlaps the request, whose offsets are those
@@ -77,9 +87,10 @@ func (r *replay) asksFor(span ledger.Range, committed time.Time, log bounds) boo
 		span.To.Offset > from && (!bounded || span.From.Offset < to && from < to)
 }
 
+// planned reports whether a commit's files are to be replaced.
 func (r *replay) planned(n ledger.Number) bool {
-	_, found := slices.BinarySearchFunc(r.commits, n, func(c ledger.Landed, n ledger.Number) int { return int(c.Number - n) })
-	return found
+	i, found := slices.BinarySearchFunc(r.commits, n, func(c ledger.Landed, n ledger.Number) int { return int(c.Number - n) })
+	return found && r.plan.Steps[i].Letters == nil
 }
 
 // bounds is what the log holds.

@@ -3,10 +3,10 @@
 // a table sink but for the store, which each connector supplies.
 //
 // The package itself owns the options, what a task holds between commits, and
-// the planning of replays.
+// the planning of replays and of retries of dead letters.
 // Its parts are [partition], which names folders, [ledger], which decides what
 // has landed, and [store], which keeps the bytes. Beyond those it imports only
-// column, parquetfile, internal/table and plugins/sdk.
+// column, parquetfile, internal/offsets, internal/table and plugins/sdk.
 package lake
 
 import (
@@ -42,6 +42,7 @@ const (
 var (
 	_ table.Sink      = (*Sink)(nil)
 	_ table.Completer = (*writer)(nil)
+	_ table.DeadNoter = (*writer)(nil)
 )
 
 // Table says where a sink writes.

@@ -74,7 +74,7 @@ func tally(catalogue *ledger.Catalogue) table.Report {
 		step := stepOf(commit)
 		report.Files, report.Rows, report.Bytes = report.Files+step.Files, report.Rows+step.Rows, report.Bytes+step.Bytes
 		report.Late += commit.Late
-		for _, span := range commit.Ranges {
+		for _, span := range commit.Counted() {
 			report.Filtered, report.Dead, report.Tombstones = report.Filtered+span.Filtered, report.Dead+span.Dead, report.Tombstones+span.Tombstones
 			if span.Gap != "" {
 				report.Gaps = append(report.Gaps, table.Gap{Range: rangeOf(span), Reason: span.Gap})

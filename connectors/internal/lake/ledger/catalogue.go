@@ -60,11 +60,16 @@ type Catalogue struct {
 	removedBy map[string]Number
 	// replaces gives the replace of each replay that came to one.
 	replaces map[Number]Number
+	// revivedBy gives the replace that added each file of dead letters to its commit.
+	revivedBy map[string]Number
 }
 
 // Landed is a commit, as the latest replay of it left it.
 type Landed struct {
+	// Its Files and Rescued include those of Revivals, and its Ranges do not.
 	Rewritten
+	// Revivals are the dead letters that have been added to it since.
+	Revivals []Revival
 	// Time and Late are the original commit's.
 	Time time.Time
 	Late int64
@@ -76,10 +81,7 @@ type Landed struct {
 
 // Read returns a table's catalogue, or an error that wraps fs.ErrNotExist.
 func Read(ctx context.Context, s store.Store) (*Catalogue, error) {
-	c := &Catalogue{
-		view: view{store: s}, Start: map[Partition]Position{},
-		removedBy: map[string]Number{}, replaces: map[Number]Number{},
-	}
+	c := newCatalogue(view{store: s})
 	if err := c.Refresh(ctx); err != nil {
 		return nil, err
 	}
@@ -87,6 +89,13 @@ func Read(ctx context.Context, s store.Store) (*Catalogue, error) {
 		return nil, noTableError{}
 	}
 	return c, nil
+}
+
+func newCatalogue(v view) *Catalogue {
+	return &Catalogue{
+		view: v, Start: map[Partition]Position{},
+		removedBy: map[string]Number{}, replaces: map[Number]Number{}, revivedBy: map[string]Number{},
+	}
 }
 
 // Summary is as of the latest refresh.
@@ -174,7 +183,12 @@ func (c *Catalogue) add(e entry) error {
 				return fmt.Errorf("it replaces a commit %d that the table does not hold", rewritten.Number)
 			}
 			commit := &c.Commits[i]
-			commit.Rewritten, commit.Schema, commit.entry = rewritten, c.rebuilt.Schema, e.Number
+			commit.Rewritten, commit.Revivals, commit.Schema, commit.entry = rewritten, nil, c.rebuilt.Schema, e.Number
+		}
+		for _, revived := range e.Replace.Revives {
+			if err := c.revive(revived, e.Number); err != nil {
+				return err
+			}
 		}
 		c.Commits = slices.DeleteFunc(c.Commits, func(l Landed) bool { _, dropped := slices.BinarySearch(e.Replace.Drops, l.Number); return dropped })
 		c.replaces[e.Replace.Replay] = e.Number

@@ -16,6 +16,7 @@ import (
 
 	"github.com/logchute/logchute/connectors/internal/column"
 	"github.com/logchute/logchute/connectors/internal/lake/store"
+	"github.com/logchute/logchute/internal/offsets"
 	"github.com/logchute/logchute/plugins/sdk"
 )
 
@@ -46,6 +47,9 @@ func (e *entry) files() (files []File) {
 		return e.Commit.Files
 	case e.Replace != nil:
 		for _, c := range e.Replace.Commits {
+			files = append(files, c.Files...)
+		}
+		for _, c := range e.Replace.Revives {
 			files = append(files, c.Files...)
 		}
 	}
@@ -115,6 +119,9 @@ type Range struct {
 	Filtered   int64  `json:"filtered,omitempty"`
 	Dead       int64  `json:"dead,omitempty"`
 	Tombstones int64  `json:"tombstones,omitempty"`
+	// DeadAt names the dead records. It says nothing unless it has Dead of them:
+	// the first release neither writes it, nor keeps it in history.
+	DeadAt offsets.Set `json:"dead_at,omitempty"`
 	// EventTime is the latest among its rows, in seconds from 1970 on the wall
 	// clock of the table's zone. It is 0 if none had one.
 	EventTime int64 `json:"event_time,omitempty"`
@@ -123,11 +130,13 @@ type Range struct {
 // Records returns how many records the range held.
 func (r Range) Records() int64 { return r.Landed + r.Filtered + r.Dead + r.Tombstones }
 
-// replace swaps the files of whole commits.
+// replace swaps the files of whole commits, and adds files to others.
 type replace struct {
 	Replay  Number      `json:"replay"`
 	Commits []Rewritten `json:"commits"`
-	// Removes are the files of those commits, and of the ones dropped.
+	// Revives make the entry one of format version 2.
+	Revives []Revived `json:"revives,omitempty"`
+	// Removes are the files of Commits, and of the commits that are dropped.
 	Removes []string `json:"removes,omitempty"`
 	// Retype holds declarations that win over the table's columns. Such a replace
 	// ends every writer, drops the commits that they made during the replay, and

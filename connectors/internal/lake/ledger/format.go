@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -12,9 +13,21 @@ import (
 	"github.com/logchute/logchute/plugins/sdk"
 )
 
-// version is that of entries, checkpoints and history. It must rise with any
+// version is the highest of entries, checkpoints and history. It must rise with any
 // addition that an older release could not safely ignore.
-const version = 1
+const version = 2
+
+// versionOf returns the lowest version that can hold an object, so that a table
+// stays open to older releases for as long as it can.
+func versionOf(value any) int {
+	revives := func(e entry) bool { return e.Replace != nil && len(e.Replace.Revives) > 0 }
+	e, _ := value.(entry)
+	folded, _ := value.(history)
+	if revives(e) || slices.ContainsFunc(folded.Entries, revives) {
+		return 2
+	}
+	return 1
+}
 
 // series is a kind of object, with one name for each number.
 type series int
@@ -92,7 +105,7 @@ func encode(value any) ([]byte, error) {
 	if err != nil {
 		return nil, fmt.Errorf("encode for the ledger: %w", err)
 	}
-	return fmt.Appendf(nil, `{"version":%d,"crc32c":%d,"body":%s}`+"\n", version, checksum(body), body), nil
+	return fmt.Appendf(nil, `{"version":%d,"crc32c":%d,"body":%s}`+"\n", versionOf(value), checksum(body), body), nil
 }
 
 func decode(name string, data []byte, value any) error {

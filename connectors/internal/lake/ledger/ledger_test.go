@@ -279,8 +279,8 @@ func TestADamagedLedgerStopsTheSinkAndNothingIsDeleted(t *testing.T) {
 	}{
 		"an entry is not JSON":       {edit(entries.name(6), "{", ""), entries.name(6)},
 		"a digit changed":            {edit(entries.name(6), `"offset":5`, `"offset":7`), "checksum"},
-		"an entry is newer":          {edit(entries.name(7), `"version":1`, `"version":2`), "upgrade"},
-		"a checkpoint is newer":      {edit(checkpoints.name(4), `"version":1,"crc32c":`, `"version":2,"crc32c":"","was":`), "upgrade"},
+		"an entry is newer":          {edit(entries.name(7), `"version":1`, `"version":3`), "upgrade"},
+		"a checkpoint is newer":      {edit(checkpoints.name(4), `"version":1,"crc32c":`, `"version":3,"crc32c":"","was":`), "upgrade"},
 		"a checkpoint changed":       {edit(checkpoints.name(4), `"offset":3`, `"offset":1`), checkpoints.name(4)},
 		"there is a hole":            {remove(entries.name(6), doneMarks.name(6)), entries.name(6)},
 		"the last entry is gone":     {remove(entries.name(7)), entries.name(7)},

@@ -85,7 +85,7 @@ func (v *view) publish(ctx context.Context, e entry) error {
 	if missing.Files = slices.DeleteFunc(missing.Files, func(f store.File) bool { return replaced[f.Path] }); len(missing.Files) == 0 {
 		return nil
 	}
-	if e.Replace != nil { // A done mark would leave the old files beside the new.
+	if e.Replace != nil && len(e.Replace.Revives) == 0 { // A done mark would leave the old files beside the new.
 		return sdk.Permanent(fmt.Errorf("the replay in entry %d cannot be finished: %w; put it back, or run `logchute verify` for the replay that restores it",
 			e.Number, missing))
 	}

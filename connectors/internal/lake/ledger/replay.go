@@ -21,35 +21,40 @@ func (c *Catalogue) CheckSink(owner Owner, layout Layout) error {
 	return nil
 }
 
-// Replay holds a table's replay slot. It is used from one goroutine.
+// Replay is a bid for a table's replay slot, and then its holder. It is used from
+// one goroutine.
 type Replay struct {
 	*Catalogue
 	id Number
 	// planned is the last entry that the replay's plan took into account.
 	planned Number
-	// complete is the latest period that was marked by then.
+	// owner is the table's by then, and complete the latest period that was marked.
+	owner    Owner
 	complete string
 }
 
-// ClaimReplay takes the replay slot, for a plan made from the catalogue as it
-// stands, and clears away what earlier replays staged. From then on only this
-// replay can change the catalogue's commits. It uses s in place of the store
-// that the catalogue was read from.
-func (c *Catalogue) ClaimReplay(ctx context.Context, s store.Store) (*Replay, error) {
-	c.store = s
-	r := &Replay{Catalogue: c, planned: c.Head(), complete: c.state.Periods.Complete}
-	owner := c.state.Owner
-	e, err := c.append(ctx, func() (entry, error) {
-		if c.state.Replaced > r.planned || c.state.Owner != owner {
-			return entry{}, fmt.Errorf("%w: another replay, or a new owner, has changed the table since the plan was made", sdk.ErrConflict)
+// NewReplay returns the replay of a plan that is made from the catalogue as it stands.
+func (c *Catalogue) NewReplay() *Replay {
+	return &Replay{Catalogue: c, planned: c.Head(), owner: c.state.Owner, complete: c.state.Periods.Complete}
+}
+
+// Use puts another connection to the store in place of the catalogue's.
+func (r *Replay) Use(s store.Store) { r.store = s }
+
+// Claim takes the replay slot, and clears away what earlier replays staged. From
+// then on only this replay can change the catalogue's commits.
+func (r *Replay) Claim(ctx context.Context) error {
+	e, err := r.append(ctx, func() (entry, error) {
+		if r.state.Replaced > r.planned || r.state.Owner != r.owner {
+			return entry{}, fmt.Errorf("%w: another replay or retry, or a new owner, has changed the table since the plan was made", sdk.ErrConflict)
 		}
 		return entry{Replay: &struct{}{}}, nil
 	})
 	if err != nil {
-		return nil, err
+		return err
 	}
 	r.id = e.Number
-	return r, c.clean(ctx)
+	return r.clean(ctx)
 }
 
 // ID returns the owner to give to [store.Store.Stage].
@@ -70,6 +75,7 @@ func (r *Replay) Check(ctx context.Context) error {
 // Replacement is what a replay has staged.
 type Replacement struct {
 	Commits []Rewritten
+	Revives []Revived
 	// Schema has every column of the new files.
 	Schema         column.Schema
 	PartitionTypes map[string][]string
@@ -116,7 +122,7 @@ func (r *Replay) Replace(ctx context.Context, staged Replacement) error {
 
 func (r *Replay) describe(staged Replacement) (*replace, error) {
 	swap := &replace{
-		Replay: r.id, Commits: staged.Commits, Retype: staged.Retype, PartitionTypes: staged.PartitionTypes,
+		Replay: r.id, Commits: staged.Commits, Revives: staged.Revives, Retype: staged.Retype, PartitionTypes: staged.PartitionTypes,
 		Schema: staged.Schema.Since(r.state.Schema.Override(staged.Retype)),
 	}
 	if r.state.Replay.ID != r.id {
@@ -130,6 +136,11 @@ func (r *Replay) describe(staged Replacement) (*replace, error) {
 	for _, rewritten := range staged.Commits {
 		i, _ := r.find(rewritten.Number)
 		remove(r.Commits[i])
+	}
+	for _, revived := range staged.Revives {
+		if err := r.checkRevived(revived); err != nil {
+			return nil, sdk.Permanent(err)
+		}
 	}
 	if staged.Retype == nil {
 		return swap, nil
@@ -156,10 +167,10 @@ func (r *Replay) describe(staged Replacement) (*replace, error) {
 }
 
 // Discard removes the staged files of a replay that will not be committed.
-func (r *Replay) Discard(ctx context.Context, commits []Rewritten) error {
-	var files []File
-	for _, commit := range commits {
-		files = append(files, commit.Files...)
-	}
-	return r.store.Discard(ctx, handles(files))
+func (r *Replay) Discard(ctx context.Context, staged Replacement) error {
+	e := entry{Replace: &replace{Commits: staged.Commits, Revives: staged.Revives}}
+	return r.store.Discard(ctx, handles(e.files()))
 }
+
+// Unfinished reports whether the latest replace has work left in the table.
+func (c *Catalogue) Unfinished() bool { return c.unfinished(c.state.Replaced) != nil }

@@ -78,7 +78,7 @@ func (s *state) check(e entry) error {
 func (s *state) checkReplace(r *replace) error {
 	switch {
 	case r.Replay == 0 || r.Replay != s.Replay.ID:
-		return errors.New("a later replay, or a new owner, has taken the table's replay slot")
+		return errors.New("a later replay or retry, or a new owner, has taken the table's replay slot")
 	case r.Retype == nil && len(r.Drops)+len(r.Rewind) > 0:
 		return errors.New("only a change of type drops commits")
 	}

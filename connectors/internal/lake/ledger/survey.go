@@ -51,12 +51,13 @@ func (c *Catalogue) Survey(ctx context.Context) (Survey, error) {
 	for _, commit := range c.Commits {
 		for _, file := range commit.Files {
 			current[file.Path] = true
+			by := max(commit.entry, c.revivedBy[file.Path])
 			switch _, found := survey.Sizes[file.Path]; {
 			case found:
-			case commit.entry > before || unfinished[commit.entry] && staged[file.Staged]:
+			case by > before || unfinished[by] && staged[file.Staged]:
 				survey.Unpublished++
 			default:
-				survey.Missing[file.Path] = unfinished[commit.entry]
+				survey.Missing[file.Path] = unfinished[by]
 			}
 		}
 	}
