@@ -78,7 +78,7 @@ func (a Access) encrypt(ctx context.Context, conn net.Conn, address string) (net
 	encrypted := tls.Client(conn, config)
 	if err := encrypted.HandshakeContext(ctx); err != nil {
 		conn.Close()
-		return nil, err
+		return nil, fmt.Errorf("%w: %w", errHandshake, err)
 	}
 	return encrypted, nil
 }

@@ -47,7 +47,7 @@ func Dial(ctx context.Context, brokers []string, access Access) (*Client, error)
 	}
 	if err := client.Reach(ctx); err != nil {
 		client.Close()
-		return nil, err
+		return nil, access.explain(brokers, err)
 	}
 	client.background(client.watch)
 	return client, nil

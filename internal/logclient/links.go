@@ -156,6 +156,13 @@ func (ls *links) hear(answers []*kmsg.MetadataResponse) {
 	}
 }
 
+// nodes returns all the listed brokers.
+func (ls *links) nodes() []int32 {
+	ls.mu.Lock()
+	defer ls.mu.Unlock()
+	return slices.Collect(maps.Values(ls.listed))
+}
+
 // sample returns some listed brokers, picked at random.
 func (ls *links) sample(count int) (addresses []string, nodes []int32) {
 	ls.mu.Lock()

@@ -2,17 +2,22 @@ package logclient
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strconv"
 	"strings"
 	"sync"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
 // recordOverhead is the most that framing adds to a batch of one record.
 const recordOverhead = 128
+
+// usualBatchBytes is the default of max.message.bytes.
+const usualBatchBytes = 1<<20 + 12
 
 // Producer is a client whose batches fit one topic's limit.
 type Producer struct {
@@ -29,6 +34,11 @@ type Producer struct {
 // client, it sends a key to partition murmur2(key) mod n.
 func (c *Client) Producer(ctx context.Context, topic string, options ...kgo.Opt) (*Producer, error) {
 	limits, err := c.limits(ctx, topic)
+	if errors.Is(err, kerr.TopicAuthorizationFailed) {
+		// A user who may write a topic need not be allowed to read its settings.
+		limits.batchBytes = usualBatchBytes
+		_, _, err = c.TopicShape(ctx, topic)
+	}
 	if err != nil {
 		return nil, err
 	}
