@@ -4,14 +4,17 @@ import (
 	"cmp"
 	"crypto/tls"
 	"crypto/x509"
-	"os"
+	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/logchute/logchute/broker"
+	"github.com/logchute/logchute/internal/keys"
 	"github.com/logchute/logchute/internal/logclient"
 )
 
@@ -30,7 +33,7 @@ func (f *accessFlags) register(flags *pflag.FlagSet) {
 	flags.StringVar(&f.ca, "tls-ca", "", "PEM `file` of the authorities to trust (default: this machine's)")
 	flags.StringVar(&f.cert, "client-cert", "", "PEM `file` of a certificate to show the brokers")
 	flags.StringVar(&f.key, "client-key", "", "PEM `file` of its private key (default: in the same file)")
-	flags.StringVar(&f.user, "user", "", "`name` to log in with; the password is in "+passwordVariable+" or --password-file, or is asked for")
+	flags.StringVar(&f.user, "user", "", "`name` to sign in with; the password is in "+passwordVariable+" or --password-file, or is asked for")
 	flags.StringVar(&f.passwordFile, "password-file", "", "`file` that holds the password of --user")
 	flags.StringVar(&f.mechanism, "sasl-mechanism", "", "`name`: SCRAM-SHA-512, SCRAM-SHA-256 or PLAIN (default SCRAM-SHA-512)")
 }
@@ -42,7 +45,7 @@ func (f *accessFlags) load(cmd *cobra.Command) (access logclient.Access, err err
 	case !slices.Contains([]string{"", "SCRAM-SHA-512", "SCRAM-SHA-256", "PLAIN"}, access.Mechanism):
 		return access, usagef("--sasl-mechanism is %q; write SCRAM-SHA-512, SCRAM-SHA-256 or PLAIN", f.mechanism)
 	case f.user == "" && f.passwordFile+f.mechanism != "":
-		return access, usagef("--password-file and --sasl-mechanism are for logging in; add --user")
+		return access, usagef("--password-file and --sasl-mechanism are for signing in; add --user")
 	}
 	if access.TLS, err = f.tlsConfig(); err != nil || f.user == "" {
 		return access, err
@@ -75,13 +78,9 @@ func (f *accessFlags) tlsConfig() (config *tls.Config, err error) {
 }
 
 func loadAuthorities(flag, path string) (*x509.CertPool, error) {
-	text, err := os.ReadFile(path)
+	pool, err := keys.ReadAuthorities(path)
 	if err != nil {
 		return nil, usagef("%s: %w", flag, err)
-	}
-	pool := x509.NewCertPool()
-	if !pool.AppendCertsFromPEM(text) {
-		return nil, usagef("%s: %s holds no PEM certificate", flag, path)
 	}
 	return pool, nil
 }
@@ -95,5 +94,19 @@ func refuseClientFlags(cmd *cobra.Command) error {
 	return nil
 }
 
+// explainDenial adds the next step to the error of a request that no ACL allows.
+func explainDenial(err error) error {
+	for _, denial := range []error{kerr.TopicAuthorizationFailed, kerr.GroupAuthorizationFailed, kerr.TransactionalIDAuthorizationFailed} {
+		if errors.Is(err, denial) {
+			return fmt.Errorf("%w\nNo ACL allows this user that; an administrator can add one with `logchute acl allow`", err)
+		}
+	}
+	return err
+}
+
 // ownAccess is how this process gets into a broker that it has started.
-func ownAccess(*broker.Broker) logclient.Access { return logclient.Access{} }
+func ownAccess(b *broker.Broker) logclient.Access { return builtIn(b.Credentials()) }
+
+func builtIn(c broker.Credentials) logclient.Access {
+	return logclient.Access{TLS: c.TLS, User: c.User, Password: c.Password, Mechanism: "SCRAM-SHA-256"}
+}

@@ -16,13 +16,14 @@ type serverFlags struct {
 	dataDir, listen, advertise, http string
 	insecure, fsync                  bool
 	settings                         []string
+	certificateFlags
 	// node has the fields of a node of a cluster.
 	node broker.Config
 }
 
 // brokerOnly are the flags that have no meaning without a broker in this process.
 var brokerOnly = []string{
-	"listen", "advertise", "fsync", "config",
+	"listen", "advertise", "fsync", "config", "auth", "tls-client-ca", "tls-require-client-cert",
 	"node-id", "rack", "serf", "serf-advertise", "raft", "raft-advertise", "join", "bootstrap-expect",
 }
 
@@ -31,11 +32,13 @@ func (f *serverFlags) register(flags *pflag.FlagSet, dataDir string) {
 	flags.StringVar(&f.listen, "listen", "", "`address` for Kafka clients (default 127.0.0.1:9092)")
 	flags.StringVar(&f.advertise, "advertise", "", "`address` that clients are told to dial (default: the one listened on)")
 	flags.StringVar(&f.http, "http", "", "`address` for /healthz, or off (default "+defaultHTTP+")")
-	flags.BoolVar(&f.insecure, "insecure", false, "allow addresses other than loopback, with no authentication")
+	flags.BoolVar(&f.insecure, "insecure", false, "allow addresses other than loopback without --auth and --keys")
+	flags.BoolVar(&f.node.Auth, "auth", false, "make clients sign in, and refuse them whatever no ACL allows")
+	f.certificateFlags.register(flags)
 	flags.BoolVar(&f.fsync, "fsync", true, "sync records to disk before acknowledging them")
 	flags.StringArrayVar(&f.settings, "config", nil, "a broker `setting` under Kafka's name, such as num.partitions=6; repeat for more")
 
-	flags.Int32Var(&f.node.NodeID, "node-id", 0, "this broker's `id` in its cluster (default: the data directory's, or 1)")
+	flags.Int32Var(&f.node.NodeID, "node-id", 0, "this broker's `id` in its cluster (default: that of --keys or the data directory, or 1)")
 	flags.StringVar(&f.node.Rack, "rack", "", "`name` of what fails together; replicas are spread over racks")
 	flags.StringVar(&f.node.Serf, "serf", "", "`address` for gossip, in a cluster (default 127.0.0.1:7946)")
 	flags.StringVar(&f.node.Raft, "raft", "", "`address` for metadata and replication, in a cluster (default 127.0.0.1:9093)")
@@ -51,7 +54,10 @@ func (f *serverFlags) startBroker(ctx context.Context, log *slog.Logger) (*broke
 		return nil, err
 	}
 	cfg := f.node
-	cfg.DataDir, cfg.Listen, cfg.Advertise = f.dataDir, f.listen, f.advertise
+	if cfg.TLS, err = f.brokerTLS(log); err != nil {
+		return nil, err
+	}
+	cfg.DataDir, cfg.Listen, cfg.Advertise, cfg.Keys = f.dataDir, f.listen, f.advertise, f.keysDir
 	cfg.Insecure, cfg.NoFsync, cfg.Settings, cfg.Logger = f.insecure, !f.fsync, settings, log
 	return broker.Start(ctx, cfg)
 }

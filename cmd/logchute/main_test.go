@@ -1,6 +1,7 @@
 package main
 
 import (
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -21,7 +22,7 @@ func TestScripts(t *testing.T) {
 			env.Setenv("GORACE", "atexit_sleep_ms=0")
 			return nil
 		},
-		Cmds: map[string]func(*testscript.TestScript, bool, []string){"exits": exits, "until": until, "long-line": longLine},
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){"exits": exits, "until": until, "capture": capture, "long-line": longLine},
 	})
 }
 
@@ -42,6 +43,15 @@ func until(ts *testscript.TestScript, _ bool, args []string) {
 			ts.Fatalf("never printed %q", args[0])
 		}
 	}
+}
+
+// capture NAME PATTERN sets a variable to the first match in what was last printed.
+func capture(ts *testscript.TestScript, _ bool, args []string) {
+	match := regexp.MustCompile(args[1]).FindString(ts.ReadFile("stdout"))
+	if match == "" {
+		ts.Fatalf("nothing matches %s", args[1])
+	}
+	ts.Setenv(args[0], match)
 }
 
 // long-line prints three JSON lines, of which the second is 2 MiB long.

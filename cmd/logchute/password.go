@@ -13,6 +13,8 @@ import (
 // passwordVariable has no flag, since any user of a machine can read a command line.
 const passwordVariable = "LOGCHUTE_PASSWORD"
 
+const longestPassword = 1024
+
 // password returns that of --user.
 func (f *accessFlags) password(cmd *cobra.Command) (string, error) {
 	if f.passwordFile != "" {
@@ -33,11 +35,35 @@ func readPassword(flag, path string) (string, error) {
 	if err != nil {
 		return "", usagef("%s: %w", flag, err)
 	}
+	return onlyLine(flag+": "+path, text)
+}
+
+func onlyLine(origin string, text []byte) (string, error) {
 	password := strings.TrimRight(string(text), "\r\n")
-	if password == "" || strings.ContainsAny(password, "\r\n") {
-		return "", usagef("%s: %s must hold one line, which is the password", flag, path)
+	if password == "" || len(text) > longestPassword || strings.ContainsAny(password, "\r\n\x00") {
+		return "", usagef("%s must hold one line of up to %d bytes, which is the password", origin, longestPassword)
 	}
 	return password, nil
+}
+
+// newPassword reads a password to set from standard input. A terminal is asked twice.
+func newPassword(cmd *cobra.Command, user string) (string, error) {
+	if !term.IsTerminal(int(os.Stdin.Fd())) {
+		text, err := io.ReadAll(io.LimitReader(cmd.InOrStdin(), longestPassword+1))
+		if err != nil {
+			return "", fmt.Errorf("read the password: %w", err)
+		}
+		return onlyLine("without --generate, standard input", text)
+	}
+	password, err := askPassword(cmd, "New password of "+user)
+	if err != nil {
+		return "", err
+	}
+	again, err := askPassword(cmd, "The same again")
+	if err == nil && again != password {
+		err = usagef("the two passwords differ")
+	}
+	return password, err
 }
 
 // askPassword reads a line from the terminal without showing it.

@@ -113,7 +113,7 @@ func (t *target) use(cmd *cobra.Command, run func(context.Context, *logclient.Cl
 	if t.guest {
 		watching.Go(func() { fail(watchHolder(ctx, client)) })
 	}
-	return run(ctx, client)
+	return explainDenial(run(ctx, client))
 }
 
 var errHolderGone = errors.New("the process that held the data directory stopped before this command had finished; " +
@@ -151,7 +151,8 @@ func (t *target) open(ctx context.Context, log *slog.Logger) (entrance, error) {
 			return entrance{[]string{b.Addr()}, ownAccess(b), b.Close}, nil
 		case isLocked && locked.Addr != "":
 			t.guest = true
-			return entrance{brokers: []string{locked.Addr}, release: nothingToRelease}, nil
+			credentials, err := locked.Credentials()
+			return entrance{[]string{locked.Addr}, builtIn(credentials), nothingToRelease}, err
 		case !isLocked || time.Now().After(deadline):
 			return entrance{}, err
 		}
