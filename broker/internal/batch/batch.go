@@ -52,6 +52,8 @@ var (
 	ErrCodec = errors.New("unsupported compression codec")
 	// ErrTooLarge means too many bytes, as sent or decompressed: MESSAGE_TOO_LARGE.
 	ErrTooLarge = errors.New("record batch too large")
+	// ErrExpands is the ErrTooLarge of a batch that is small enough as sent.
+	ErrExpands = fmt.Errorf("%w: it decompresses", ErrTooLarge)
 )
 
 // Where each field of the header starts. The checksum covers everything from

@@ -115,11 +115,39 @@ func TestLogAppendTimeStandsForEveryRecord(t *testing.T) {
 
 func TestDecompressionIsBounded(t *testing.T) {
 	for codec := Gzip; codec <= Zstd; codec++ {
-		d := decompressor{limit: 1 << 20}
-		if _, err := d.decompress(codec, compress(nil, codec, make([]byte, 2<<20))); !errors.Is(err, ErrTooLarge) {
-			t.Errorf("%v: got %v", codec, err)
+		w := Builder{Codec: codec}
+		w.Add(0, nil, make([]byte, usualBytes))
+		size := w.Size() - HeaderSize
+		b := w.Build()
+		for limit, want := range map[int]error{usualBytes: ErrExpands, size - 1: ErrExpands, size: nil} {
+			if _, err := Validate(b, Rules{MaxDecompressedBytes: limit}); !errors.Is(err, want) {
+				t.Errorf("%v: %d bytes under a limit of %d: got %v, want %v", codec, size, limit, err, want)
+			}
 		}
 	}
+}
+
+func TestSnappyBlockCannotClaimMoreThanItCouldHold(t *testing.T) {
+	d := decompressor{limit: MaxDecompressedBytes}
+	if _, err := d.decompress(Snappy, binary.AppendUvarint(nil, 100<<20)); !errors.Is(err, ErrInvalid) || cap(d.out) > 0 {
+		t.Errorf("allocated %d bytes, and got %v", cap(d.out), err)
+	}
+}
+
+func FuzzBothRecordReadersAgree(f *testing.F) {
+	for _, size := range []int{0, 63, 64, 8191, 8192} {
+		var w Builder
+		w.Add(0, nil, make([]byte, size))
+		f.Add([]byte(w.Build()[HeaderSize:]))
+		w.Add(0, make([]byte, size), nil)
+		f.Add([]byte(w.Build()[HeaderSize:]))
+	}
+	f.Fuzz(func(t *testing.T, data []byte) {
+		var fast, full layout
+		if wellFormed := full.readAny(data); fast.readUsual(data) && (!wellFormed || fast != full) {
+			t.Fatalf("read %+v, but in full %+v and %v", fast, full, wellFormed)
+		}
+	})
 }
 
 func TestValidateDoesNotAllocate(t *testing.T) {

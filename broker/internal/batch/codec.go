@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 	"sync"
 
 	"github.com/klauspost/compress/gzip"
@@ -35,10 +34,6 @@ func (c Codec) String() string {
 	return [...]string{"none", "gzip", "snappy", "lz4", "zstd"}[c]
 }
 
-// MaxDecompressedBytes bounds the records of a compressed batch, so that a
-// small request cannot take all memory.
-const MaxDecompressedBytes = 128 << 20
-
 // Java's snappy stream is this magic and two version numbers, then blocks that
 // each follow their length. Other clients send one bare block.
 const (
@@ -46,11 +41,11 @@ const (
 	xerialHeaderSize = len(xerialMagic) + 8
 )
 
-// Codec state is costly to make, and these pools only save making it again.
-var (
-	decompressors = sync.Pool{New: func() any { return &decompressor{limit: MaxDecompressedBytes} }}
-	compressors   sync.Pool
-)
+// snappyRatio is more than a snappy block can expand: 64 bytes from three.
+const snappyRatio = 22
+
+// Codec state is costly to make, and this pool only saves making it again.
+var compressors sync.Pool
 
 // A decompressor holds the output buffer and each codec's state, made on first use.
 type decompressor struct {
@@ -88,16 +83,26 @@ func (d *decompressor) decompress(codec Codec, src []byte) ([]byte, error) {
 	}
 	switch {
 	case errors.Is(err, ErrTooLarge):
-		return nil, fmt.Errorf("%w: it decompresses to more than %d bytes; send smaller batches", err, d.limit)
+		return nil, fmt.Errorf("%w, to more than %d bytes; send smaller batches", ErrExpands, d.limit)
 	case err != nil:
 		return nil, fmt.Errorf("%w: %v: %w", ErrInvalid, codec, err)
 	}
 	return d.out, nil
 }
 
+// grow makes room for n more bytes. It doubles, which append stops doing, and
+// passes the limit by only the byte that shows it was passed.
+func (d *decompressor) grow(n int) {
+	if need := len(d.out) + n; need > cap(d.out) {
+		d.out = append(make([]byte, 0, max(need, min(max(2*need, 64<<10), d.limit+1))), d.out...)
+	}
+}
+
 func (d *decompressor) drain(r io.Reader) error {
 	for {
-		d.out = slices.Grow(d.out, 64<<10)
+		if len(d.out) == cap(d.out) {
+			d.grow(1)
+		}
 		n, err := r.Read(d.out[len(d.out):cap(d.out)])
 		d.out = d.out[:len(d.out)+n]
 		switch {
@@ -134,10 +139,14 @@ func (d *decompressor) snappyBlock(block []byte) error {
 		return err
 	}
 	start := len(d.out)
-	if n > d.limit-start {
+	switch {
+	case n > snappyRatio*len(block):
+		return snappy.ErrCorrupt
+	case n > d.limit-start:
 		return ErrTooLarge
 	}
-	d.out = slices.Grow(d.out, n)[:start+n]
+	d.grow(n)
+	d.out = d.out[:start+n]
 	// Plain Decode also takes S2's extensions, which consumers cannot read.
 	_, err = snappy.DecodeStrict(d.out[start:], block)
 	return err

@@ -38,14 +38,15 @@ func (m Marker) Batch(timestamp int64) Batch {
 
 // Marker returns the marker that a control batch holds, unless compaction has emptied it.
 func (b Batch) Marker() (Marker, bool) {
-	var r rawRecord
-	if !b.Control() || !r.decode(b[HeaderSize:b.Size()]) || len(r.Key) < markerKeySize || len(r.Value) < markerValueSize {
+	var at layout
+	if !b.Control() || !at.read(b[HeaderSize:b.Size()]) || at.key.length < markerKeySize || at.value.length < markerValueSize {
 		return Marker{}, false
 	}
+	key, value := at.key.in(b[HeaderSize:]), at.value.in(b[HeaderSize:])
 	return Marker{
 		ProducerID:       b.ProducerID(),
 		ProducerEpoch:    b.ProducerEpoch(),
-		Commit:           binary.BigEndian.Uint16(r.Key[2:]) == commitType,
-		CoordinatorEpoch: LeaderEpoch(binary.BigEndian.Uint32(r.Value[2:])),
+		Commit:           binary.BigEndian.Uint16(key[2:]) == commitType,
+		CoordinatorEpoch: LeaderEpoch(binary.BigEndian.Uint32(value[2:])),
 	}, true
 }

@@ -33,99 +33,138 @@ type rawRecord struct {
 
 // walk calls visit for each record until it returns false.
 func (b Batch) walk(visit func(rawRecord) bool) error {
-	data := []byte(b[HeaderSize:])
-	if codec := b.Codec(); codec != None {
-		d := decompressors.Get().(*decompressor)
-		defer decompressors.Put(d)
-		var err error
-		if data, err = d.decompress(codec, data); err != nil {
-			return err
+	return b.expand(MaxDecompressedBytes, nil, nil, func(data []byte) error {
+		baseOffset, baseTimestamp := b.BaseOffset(), b.i64(posBaseTimestamp)
+		stamped := b.LogAppendTime()
+		for i := range b.Count() {
+			var at layout
+			if !at.read(data) {
+				return b.malformed(i)
+			}
+			r := rawRecord{
+				Record{baseOffset + Offset(at.offsetDelta), baseTimestamp + at.timestampDelta, at.key.in(data), at.value.in(data)},
+				data[:at.size],
+			}
+			if data = data[at.size:]; stamped {
+				r.Timestamp = b.MaxTimestamp()
+			}
+			if !visit(r) {
+				return nil
+			}
 		}
-	}
-	baseOffset, baseTimestamp := b.BaseOffset(), b.i64(posBaseTimestamp)
-	count, stamped := b.Count(), b.LogAppendTime()
-	var r rawRecord
-	for i := range count {
-		if !r.decode(data) {
-			return fmt.Errorf("%w: record %d of %d is malformed", ErrInvalid, i, count)
-		}
-		data = data[len(r.encoded):]
-		r.Offset += baseOffset
-		if r.Timestamp += baseTimestamp; stamped {
-			r.Timestamp = b.MaxTimestamp()
-		}
-		if !visit(r) {
-			return nil
-		}
-	}
-	if len(data) > 0 || count < 0 {
-		return fmt.Errorf("%w: %d bytes follow its %d records", ErrInvalid, len(data), count)
+		return b.checkEnd(data)
+	})
+}
+
+func (b Batch) malformed(record int) error {
+	return fmt.Errorf("%w: record %d of %d is malformed", ErrInvalid, record, b.Count())
+}
+
+// checkEnd judges what is left after the last record.
+func (b Batch) checkEnd(rest []byte) error {
+	if len(rest) > 0 || b.Count() < 0 {
+		return fmt.Errorf("%w: %d bytes follow its %d records", ErrInvalid, len(rest), b.Count())
 	}
 	return nil
 }
 
-// decode reads the record at the front of data, leaving its offset and
-// timestamp as deltas, and reports whether it is well formed.
-func (r *rawRecord) decode(data []byte) bool {
-	outer := cursor{data: data}
-	c := cursor{data: outer.bytes()}
-	if len(c.data) == 0 {
-		return false
-	}
-	r.encoded = data[:outer.pos]
-	c.pos++ // The attributes, which no version uses.
-	r.Timestamp = c.varlong()
-	r.Offset = Offset(c.varint())
-	r.Key = c.bytes()
-	r.Value = c.bytes()
-	headers := c.varint()
-	for range headers {
-		if name := c.bytes(); name == nil {
-			return false
-		}
-		c.bytes()
-	}
-	return !c.failed && headers >= 0 && c.pos == len(c.data)
+// layout is where a record's fields are. It holds no pointer, so checking a
+// record costs no more than reading its lengths.
+type layout struct {
+	size           int
+	timestampDelta int64
+	offsetDelta    int
+	key, value     field
 }
 
-// A cursor reads the fields of a record. Once one is malformed, failed stays
-// set, so that its user checks only at the end.
-type cursor struct {
-	data   []byte
-	pos    int
-	failed bool
-}
+// field is the place of some bytes. Its length is -1 for null.
+type field struct{ pos, length int }
 
-func (c *cursor) varlong() int64 {
-	v, n := binary.Varint(c.data[c.pos:])
-	if n <= 0 {
-		c.failed = true
-		return 0
-	}
-	c.pos += n
-	return v
-}
-
-// varint refuses what Java's readers would: more than five bytes, or 32 bits.
-func (c *cursor) varint() int {
-	start := c.pos
-	v := c.varlong()
-	if c.pos-start > binary.MaxVarintLen32 || v != int64(int32(v)) {
-		c.failed = true
-		return 0
-	}
-	return int(v)
-}
-
-// bytes reads a length and that many bytes. Null and failure both give nil.
-func (c *cursor) bytes() []byte {
-	n := c.varint()
-	if n < -1 || n > len(c.data)-c.pos {
-		c.failed = true
-	}
-	if n == -1 || c.failed {
+func (f field) in(data []byte) []byte {
+	if f.length < 0 {
 		return nil
 	}
-	c.pos += n
-	return c.data[c.pos-n : c.pos : c.pos]
+	return data[f.pos : f.pos+f.length : f.pos+f.length]
+}
+
+// read reports whether the record at the front of data is well formed.
+func (l *layout) read(data []byte) bool { return l.readUsual(data) || l.readAny(data) }
+
+// readUsual is readAny, several times faster, for a well-formed record with no
+// headers whose numbers each fit in two bytes.
+func (l *layout) readUsual(data []byte) bool {
+	length, start := readShort(data, 0)
+	timestampDelta, pos := readShort(data, start+1)
+	offsetDelta, pos := readShort(data, pos)
+	key, keyPos := readShort(data, pos)
+	value, valuePos := readShort(data, keyPos+max(key, 0))
+	last := valuePos + max(value, 0)
+	*l = layout{last + 1, int64(timestampDelta), offsetDelta, field{keyPos, key}, field{valuePos, value}}
+	return last < len(data) && data[last] == 0 && last+1 == start+length && key >= -1 && value >= -1
+}
+
+func (l *layout) readAny(data []byte) bool {
+	body, end := readField(data, 0)
+	if end > len(data) || body.length <= 0 {
+		return false
+	}
+	data, l.size = data[:end], end
+	pos := body.pos + 1 // The attributes, which no version uses.
+	l.timestampDelta, pos = readVarlong(data, pos)
+	l.offsetDelta, pos = readVarint(data, pos)
+	l.key, pos = readField(data, pos)
+	l.value, pos = readField(data, pos)
+	headers, pos := readVarint(data, pos)
+	for ; headers > 0; headers-- {
+		var name field
+		if name, pos = readField(data, pos); pos > end || name.length < 0 {
+			return false
+		}
+		_, pos = readField(data, pos)
+	}
+	return headers == 0 && pos == end
+}
+
+// Each of these returns a value and the position after it. For a malformed one
+// that is past the end, where it stays, so that a caller checks only once.
+
+// readShort reads one or two bytes, and is small enough to be inlined.
+func readShort(data []byte, pos int) (int, int) {
+	if pos+1 >= len(data) {
+		return 0, len(data) + 1
+	}
+	u := int(data[pos])
+	if u >= 0x80 {
+		pos++
+		if u += int(data[pos])<<7 - 0x80; u >= 1<<14 {
+			pos = len(data)
+		}
+	}
+	return u>>1 ^ -(u & 1), pos + 1
+}
+
+func readVarlong(data []byte, pos int) (int64, int) {
+	if pos < len(data) {
+		if v, n := binary.Varint(data[pos:]); n > 0 {
+			return v, pos + n
+		}
+	}
+	return 0, len(data) + 1
+}
+
+// readVarint refuses what Java's readers would: more than five bytes, or 32 bits.
+func readVarint(data []byte, pos int) (int, int) {
+	v, next := readVarlong(data, pos)
+	if next-pos > binary.MaxVarintLen32 || v != int64(int32(v)) {
+		return 0, len(data) + 1
+	}
+	return int(v), next
+}
+
+func readField(data []byte, pos int) (field, int) {
+	n, pos := readVarint(data, pos)
+	if n < -1 || n > len(data)-pos {
+		return field{}, len(data) + 1
+	}
+	return field{pos, n}, pos + max(n, 0)
 }

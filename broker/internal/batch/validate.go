@@ -10,6 +10,8 @@ import (
 type Rules struct {
 	MaxBytes    int  // max.message.bytes; zero for no limit
 	RequireKeys bool // set for a compacted topic
+	// MaxDecompressedBytes is from 8 MiB up to the constant, which zero stands for.
+	MaxDecompressedBytes int
 }
 
 // Validate checks that data, one partition's part of a produce request, is
@@ -31,24 +33,12 @@ func Validate(data []byte, rules Rules) (Batch, error) {
 	if err := b.validateHeader(); err != nil {
 		return nil, err
 	}
-	var (
-		index        Offset
-		broken       error
-		base               = b.BaseOffset()
-		maxTimestamp int64 = math.MinInt64
-	)
-	err = b.walk(func(r rawRecord) bool {
-		switch {
-		case r.Offset-base != index:
-			broken = fmt.Errorf("%w: record %d has offset delta %d", ErrInvalid, index, r.Offset-base)
-		case r.Key == nil && rules.RequireKeys:
-			broken = fmt.Errorf("%w: record %d has no key, which a compacted topic needs", ErrInvalid, index)
-		}
-		index++
-		maxTimestamp = max(maxTimestamp, r.Timestamp)
-		return broken == nil
+	var maxTimestamp int64
+	err = b.expand(cmp.Or(rules.MaxDecompressedBytes, MaxDecompressedBytes), usualTurns, largeTurn, func(records []byte) (err error) {
+		maxTimestamp, err = b.validateRecords(records, rules.RequireKeys)
+		return err
 	})
-	if err := cmp.Or(err, broken); err != nil {
+	if err != nil {
 		return nil, err
 	}
 	if b.MaxTimestamp() != maxTimestamp {
@@ -56,6 +46,23 @@ func Validate(data []byte, rules Rules) (Batch, error) {
 		b.seal()
 	}
 	return b, nil
+}
+
+func (b Batch) validateRecords(data []byte, requireKeys bool) (maxTimestamp int64, _ error) {
+	baseTimestamp, maxTimestamp := b.i64(posBaseTimestamp), math.MinInt64
+	var at layout
+	for i := range b.Count() {
+		switch {
+		case !at.read(data):
+			return 0, b.malformed(i)
+		case at.offsetDelta != i:
+			return 0, fmt.Errorf("%w: record %d has offset delta %d", ErrInvalid, i, at.offsetDelta)
+		case requireKeys && at.key.length < 0:
+			return 0, fmt.Errorf("%w: record %d has no key, which a compacted topic needs", ErrInvalid, i)
+		}
+		data, maxTimestamp = data[at.size:], max(maxTimestamp, baseTimestamp+at.timestampDelta)
+	}
+	return maxTimestamp, b.checkEnd(data)
 }
 
 func (b Batch) validateHeader() error {

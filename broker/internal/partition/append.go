@@ -51,7 +51,9 @@ func (p *Partition) append(believed batch.LeaderEpoch, records []byte, acks Acks
 	if err != nil {
 		return Receipt{}, err
 	}
-	b, err := batch.Validate(records, batch.Rules{MaxBytes: config.MaxMessageBytes, RequireKeys: config.Compact})
+	b, err := batch.Validate(records, batch.Rules{
+		MaxBytes: config.MaxMessageBytes, RequireKeys: config.Compact, MaxDecompressedBytes: p.set.cfg.Settings.Limits.DecompressedBytes,
+	})
 	if err != nil {
 		return Receipt{}, p.refusal(err)
 	}

@@ -27,6 +27,7 @@ type Broker struct {
 	MaxFetchBytes          int
 	RetentionCheckInterval time.Duration
 	ProducerExpiry         time.Duration
+	Limits                 Limits
 	Groups                 Groups
 	Transactions           Transactions
 	Replication            Replication
@@ -35,6 +36,16 @@ type Broker struct {
 	replicas int              // see [Broker.Replicas]
 	topic    Topic            // what a topic with no configs gets
 	entries  map[string]Entry // by broker name
+}
+
+// Limits is the settings that bound what clients can take from a broker.
+type Limits struct {
+	connections       int // see [Broker.MaxConnections]
+	ConnectionsPerIP  int
+	RequestMemory     int64
+	DecompressedBytes int
+	Idle              time.Duration
+	Transfer          time.Duration
 }
 
 // Replication is the settings that say when a broker or a replica has failed.
@@ -104,6 +115,15 @@ func (b *Broker) Replicas(brokers int) int {
 		return b.replicas
 	}
 	return min(b.replicas, brokers)
+}
+
+// MaxConnections is max.connections in a process that may open that many files.
+// Unless it was given, it leaves a quarter of them for the logs.
+func (b *Broker) MaxConnections(files int) int {
+	if b.entries[connectionsName].Source != FromDefault {
+		return b.Limits.connections
+	}
+	return min(b.Limits.connections, files-files/4)
 }
 
 // Source is where a value comes from. The numbers are the protocol's.

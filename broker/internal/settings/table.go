@@ -2,13 +2,15 @@ package settings
 
 import (
 	"math"
+	"slices"
 	"time"
 )
 
-// The settings whose defaults yield to the size of the cluster.
+// The settings whose defaults yield to the size of the cluster or the machine.
 const (
-	replicasName = "default.replication.factor"
-	minISRName   = "min.insync.replicas"
+	replicasName    = "default.replication.factor"
+	minISRName      = "min.insync.replicas"
+	connectionsName = "max.connections"
 )
 
 // row is one setting, bound to the field that holds its value.
@@ -22,7 +24,7 @@ type row struct {
 }
 
 func table(b *Broker, t *Topic) []row {
-	return append(topicRows(t), brokerRows(b)...)
+	return slices.Concat(topicRows(t), brokerRows(b), limitRows(&b.Limits))
 }
 
 func topicRows(t *Topic) []row {
@@ -152,5 +154,27 @@ func brokerRows(b *Broker) []row {
 		broker:   "socket.connection.setup.timeout.ms",
 		fallback: "30000", field: duration(&b.Security.SetupTimeout, time.Millisecond, 1),
 		doc: "How long a new connection has to finish its TLS handshake and sign in.",
+	}}
+}
+
+func limitRows(l *Limits) []row {
+	return []row{{
+		broker: connectionsName, fallback: "20000", field: number(&l.connections, 1, math.MaxInt32),
+		doc: "The most client connections. Unless set, it is no more than three quarters of the limit on open files.",
+	}, {
+		broker: "max.connections.per.ip", fallback: "2147483647", field: number(&l.ConnectionsPerIP, 1, math.MaxInt32),
+		doc: "The most connections from one address.",
+	}, {
+		broker: "queued.max.request.bytes", fallback: "268435456", field: number(&l.RequestMemory, 1<<20, math.MaxInt64),
+		doc: "The most bytes of requests that are held at once. Further requests wait in their sockets.",
+	}, {
+		broker: "message.max.decompressed.bytes", fallback: "134217728", field: number(&l.DecompressedBytes, 8<<20, 128<<20),
+		doc: "The most that a compressed record batch may expand to.",
+	}, {
+		broker: "connections.max.idle.ms", fallback: "600000", field: duration(&l.Idle, time.Millisecond, 1),
+		doc: "How long a connection stays open with no request to answer.",
+	}, {
+		broker: "socket.transfer.timeout.ms", fallback: "60000", field: duration(&l.Transfer, time.Millisecond, 1),
+		doc: "How long a client may take to send one request, or to read one response.",
 	}}
 }
