@@ -250,7 +250,10 @@ func (c *compaction) each(ctx context.Context, s *segment, visit func(batch.Batc
 		if b.BaseOffset() < next || b.LastOffset() >= s.End { // No checksum covers the offset.
 			return sc.damaged("a batch at offset %d is out of order", b.BaseOffset())
 		}
-		if more, err := visit(b); !more {
+		switch more, err := visit(b); {
+		case errors.Is(err, batch.ErrInvalid), errors.Is(err, batch.ErrCodec), errors.Is(err, batch.ErrTooLarge):
+			return sc.damaged("%w", err) // It was valid when it was stored.
+		case !more:
 			return err
 		}
 		next = b.LastOffset() + 1
