@@ -28,6 +28,9 @@ const (
 	// bufferBytes is the most that is gathered for one write. Larger runs of
 	// records go from their file to the socket.
 	bufferBytes = 64 << 10
+	// answersBytes is how much a follower reads at once. It stores the records that
+	// fit from where they are.
+	answersBytes = 512 << 10
 	// keptBytes bounds the buffer that is reused, so that one huge batch does not pin its memory.
 	keptBytes = 8 << 20
 )
@@ -36,7 +39,7 @@ var errUnknownVerdict = errors.New("the leader's answer is of no known kind")
 
 // Lead serves a follower until the connection fails or ctx ends, and closes it.
 func Lead(ctx context.Context, conn net.Conn, set *partition.Set) error {
-	e := newEnd(conn)
+	e := newEnd(conn, bufferBytes)
 	defer conn.Close()
 	defer context.AfterFunc(ctx, func() { conn.Close() })()
 	greeting, err := e.read()
@@ -78,7 +81,7 @@ func Lead(ctx context.Context, conn net.Conn, set *partition.Set) error {
 
 // Follow fetches from a leader until the connection fails or ctx ends, and closes it.
 func Follow(ctx context.Context, conn net.Conn, set *partition.Set, self meta.NodeID, life meta.BrokerEpoch, leader meta.NodeID) error {
-	e := newEnd(conn)
+	e := newEnd(conn, answersBytes)
 	e.out = appendGreeting(e.out, self, life)
 	fetcher := set.Follow(leader, e.wake)
 	defer fetcher.Close()
@@ -87,6 +90,14 @@ func Follow(ctx context.Context, conn net.Conn, set *partition.Set, self meta.No
 	receive := func(message []byte) error {
 		a, size, err := parseAnswer(message)
 		if err != nil {
+			return err
+		}
+		if size <= answersBytes {
+			inPlace, err := e.in.Peek(size)
+			if err == nil {
+				fetcher.Receive(a, inPlace)
+				_, err = e.in.Discard(size)
+			}
 			return err
 		}
 		if records.Reset(); records.Cap() > keptBytes {
@@ -116,8 +127,8 @@ type end struct {
 	due     chan struct{}
 }
 
-func newEnd(conn net.Conn) *end {
-	return &end{conn: conn, in: bufio.NewReaderSize(impatient{conn}, bufferBytes), due: make(chan struct{}, 1)}
+func newEnd(conn net.Conn, readBytes int) *end {
+	return &end{conn: conn, in: bufio.NewReaderSize(impatient{conn}, readBytes), due: make(chan struct{}, 1)}
 }
 
 // impatient fails a read that gets nothing at all, however long a message takes.

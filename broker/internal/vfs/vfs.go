@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
+	"sync"
 	"syscall"
 )
 
@@ -105,10 +106,16 @@ func ReadFile(fsys FS, name string) ([]byte, error) {
 	return data, nil
 }
 
-// copyRange is the portable form of File.SendTo.
+// copyBuffers only saves allocating one for each copy.
+var copyBuffers = sync.Pool{New: func() any { return new([32 << 10]byte) }}
+
+// copyRange is the form of File.SendTo for TLS, and for other systems.
 func copyRange(w io.Writer, r io.ReaderAt, off, n int64) (int64, error) {
-	sent, err := io.CopyN(w, io.NewSectionReader(r, off, n), n)
-	if errors.Is(err, io.EOF) {
+	buf := copyBuffers.Get().(*[32 << 10]byte)
+	defer copyBuffers.Put(buf)
+	// A socket's own ReadFrom would allocate another.
+	sent, err := io.CopyBuffer(struct{ io.Writer }{w}, io.NewSectionReader(r, off, n), buf[:])
+	if err == nil && sent < n {
 		err = io.ErrUnexpectedEOF
 	}
 	return sent, err
