@@ -3,7 +3,6 @@ package cluster
 import (
 	"context"
 	"net"
-	"slices"
 	"time"
 
 	"github.com/hashicorp/raft"
@@ -72,7 +71,7 @@ func (c *Cluster) Reseat(seat controller.Seat) error {
 		return c.raft.AddVoter(id, addr, 0, raftTimeout).Error()
 	case seat.Role == controller.Vacant:
 		return c.raft.RemoveServer(id, 0, raftTimeout).Error()
-	case slices.Contains(c.Seats(), controller.Seat{Directory: seat.Directory, Role: controller.Voter}):
+	case controller.Votes(c.Seats(), seat.Directory):
 		return c.raft.DemoteVoter(id, 0, raftTimeout).Error()
 	}
 	return c.raft.AddNonvoter(id, addr, 0, raftTimeout).Error()
@@ -82,8 +81,7 @@ func (c *Cluster) Reseat(seat controller.Seat) error {
 func (c *Cluster) Abdicate() {
 	seats := c.Seats()
 	for _, b := range c.State().Brokers() {
-		votes := slices.Contains(seats, controller.Seat{Directory: b.Directory, Role: controller.Voter})
-		if votes && b.Fenced == 0 && b.Directory != c.cfg.Directory && c.raft.State() == raft.Leader {
+		if controller.Votes(seats, b.Directory) && b.Fenced == 0 && b.Directory != c.cfg.Directory && c.raft.State() == raft.Leader {
 			// If none takes it, the others hold an election.
 			_ = c.raft.LeadershipTransferToServer(raft.ServerID(b.Directory.String()), raft.ServerAddress(b.Directory.String())).Error()
 		}

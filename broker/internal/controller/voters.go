@@ -30,6 +30,11 @@ const (
 	Voter
 )
 
+// Votes reports whether a data directory's broker is a voter.
+func Votes(seats []Seat, directory meta.UUID) bool {
+	return slices.Contains(seats, Seat{directory, Voter})
+}
+
 // NextSeat returns the next change, if any, that brings the raft group towards
 // the metadata: a seat for each broker, and one, three or five voters, in as many
 // racks as can be. Raft takes changes one at a time. self is the controller's own
@@ -81,8 +86,7 @@ func (c *Controller) NextSeat(s *meta.State, seats []Seat, self meta.UUID, now t
 // CheckMajority refuses to remove a voter without which most would be down. Nothing
 // could be committed after that, not even the removal of those that are.
 func CheckMajority(s *meta.State, seats []Seat, leaving meta.NodeID) error {
-	votes := func(b meta.Broker) bool { return slices.Contains(seats, Seat{b.Directory, Voter}) }
-	if b, known := s.Broker(leaving); !known || !votes(b) {
+	if b, known := s.Broker(leaving); !known || !Votes(seats, b.Directory) {
 		return nil
 	}
 	var others, voters meta.Nodes
@@ -90,7 +94,7 @@ func CheckMajority(s *meta.State, seats []Seat, leaving meta.NodeID) error {
 		if b.ID == leaving {
 			continue
 		}
-		if others = append(others, b.ID); votes(b) {
+		if others = append(others, b.ID); Votes(seats, b.Directory) {
 			voters = append(voters, b.ID)
 		}
 	}

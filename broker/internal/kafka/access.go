@@ -1,6 +1,7 @@
 package kafka
 
 import (
+	"cmp"
 	"log/slog"
 	"sync/atomic"
 	"time"
@@ -49,6 +50,11 @@ func (c client) needToCreate(topic string) error {
 		return nil
 	}
 	return c.need(auth.Create, auth.Topic(topic))
+}
+
+// needToCommit is need for a group's offsets in a transaction.
+func (c client) needToCommit(transactionalID, group string) error {
+	return cmp.Or(c.need(auth.Write, auth.TransactionalID(transactionalID)), c.need(auth.Read, auth.Group(group)))
 }
 
 // partitionFor returns a replica to a client that may do op to its topic.

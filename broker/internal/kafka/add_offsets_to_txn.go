@@ -9,10 +9,14 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/logchute/logchute/broker/internal/errcode"
 	"github.com/logchute/logchute/broker/internal/txn"
 )
 
-func (s *Server) addOffsetsToTxn(ctx context.Context, _ client, req *kmsg.AddOffsetsToTxnRequest) kmsg.Response {
+func (s *Server) addOffsetsToTxn(ctx context.Context, from client, req *kmsg.AddOffsetsToTxnRequest) kmsg.Response {
+	if err := from.needToCommit(req.TransactionalID, req.Group); err != nil {
+		return &kmsg.AddOffsetsToTxnResponse{ErrorCode: errcode.Of(err)}
+	}
 	p, err := s.groups.OffsetsPartition(ctx, req.Group)
 	if err == nil {
 		_, err = s.groups.AddPartitions(ctx, txn.Add{

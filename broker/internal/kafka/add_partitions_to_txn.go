@@ -13,20 +13,24 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/logchute/logchute/broker/internal/auth"
 	"github.com/logchute/logchute/broker/internal/controller"
 	"github.com/logchute/logchute/broker/internal/txn"
 )
 
-func (s *Server) addPartitionsToTxn(ctx context.Context, _ client, req *kmsg.AddPartitionsToTxnRequest) kmsg.Response {
+func (s *Server) addPartitionsToTxn(ctx context.Context, from client, req *kmsg.AddPartitionsToTxnRequest) kmsg.Response {
 	add := txn.Add{ID: req.TransactionalID, Producer: producer(req.ProducerID, req.ProducerEpoch)}
+	denied := from.need(auth.Write, auth.TransactionalID(req.TransactionalID))
 	var refusals []error
 	for _, t := range req.Topics {
 		for _, index := range t.Partitions {
 			p := txn.Partition{Topic: t.Topic, Index: index}
-			var refusal error
-			if controller.IsInternal(t.Topic) {
+			refusal := cmp.Or(denied, from.need(auth.Write, auth.Topic(t.Topic)))
+			switch {
+			case refusal != nil:
+			case controller.IsInternal(t.Topic):
 				refusal = kerr.TopicAuthorizationFailed
-			} else if !s.groups.Exists(p) {
+			case !s.groups.Exists(p):
 				refusal = kerr.UnknownTopicOrPartition
 			}
 			add.Partitions, refusals = append(add.Partitions, p), append(refusals, refusal)

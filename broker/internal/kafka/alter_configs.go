@@ -13,17 +13,18 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/logchute/logchute/broker/internal/auth"
 	"github.com/logchute/logchute/broker/internal/controller"
 	"github.com/logchute/logchute/broker/internal/errcode"
 )
 
-func (s *Server) alterConfigs(ctx context.Context, _ client, req *kmsg.AlterConfigsRequest) kmsg.Response {
+func (s *Server) alterConfigs(ctx context.Context, from client, req *kmsg.AlterConfigsRequest) kmsg.Response {
 	name := func(r kmsg.AlterConfigsRequestResource) string { return resourceName(r.ResourceType, r.ResourceName) }
 	repeated := refuseRepeats(req.Resources, name)
 	resp := kmsg.NewPtrAlterConfigsResponse()
 	for _, asked := range req.Resources {
 		change, err := replacement(asked)
-		if err = cmp.Or(repeated[name(asked)], err); err == nil {
+		if err = cmp.Or(from.need(auth.AlterConfigs, configured(asked.ResourceType, asked.ResourceName)), repeated[name(asked)], err); err == nil {
 			err = s.node.Change(ctx, controller.Request{Configure: &change}, req.ValidateOnly)
 		}
 		resp.Resources = append(resp.Resources, kmsg.AlterConfigsResponseResource{

@@ -10,12 +10,16 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/logchute/logchute/broker/internal/auth"
 	"github.com/logchute/logchute/broker/internal/controller"
 	"github.com/logchute/logchute/broker/internal/errcode"
 	"github.com/logchute/logchute/broker/internal/meta"
 )
 
-func (s *Server) alterPartitionAssignments(ctx context.Context, _ client, req *kmsg.AlterPartitionAssignmentsRequest) kmsg.Response {
+func (s *Server) alterPartitionAssignments(ctx context.Context, from client, req *kmsg.AlterPartitionAssignmentsRequest) kmsg.Response {
+	if err := from.need(auth.Alter, auth.Cluster()); err != nil {
+		return &kmsg.AlterPartitionAssignmentsResponse{ErrorCode: errcode.Of(err), ErrorMessage: errcode.Message(err)}
+	}
 	resp, state := kmsg.NewPtrAlterPartitionAssignmentsResponse(), s.node.Metadata()
 	var moves []controller.Move
 	var accepted []*kmsg.AlterPartitionAssignmentsResponseTopicPartition

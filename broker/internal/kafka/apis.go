@@ -65,6 +65,11 @@ func (s *Server) table(limits *settings.Broker) []api {
 
 		handle(0, 1, greetingRequest, s.saslHandshake),
 		handle(0, 2, greetingRequest, s.saslAuthenticate),
+		handle(0, 0, largeRequest, s.describeUserSCRAMCredentials),
+		handle(0, 0, largeRequest, s.alterUserSCRAMCredentials),
+		handle(0, 3, smallRequest, s.describeACLs),
+		handle(0, 3, largeRequest, s.createACLs),
+		handle(0, 3, largeRequest, s.deleteACLs),
 	}
 }
 

@@ -11,18 +11,19 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/logchute/logchute/broker/internal/auth"
 	"github.com/logchute/logchute/broker/internal/controller"
 	"github.com/logchute/logchute/broker/internal/errcode"
 	"github.com/logchute/logchute/broker/internal/meta"
 )
 
-func (s *Server) createPartitions(ctx context.Context, _ client, req *kmsg.CreatePartitionsRequest) kmsg.Response {
+func (s *Server) createPartitions(ctx context.Context, from client, req *kmsg.CreatePartitionsRequest) kmsg.Response {
 	name := func(t kmsg.CreatePartitionsRequestTopic) string { return "topic " + t.Topic }
 	repeated := refuseRepeats(req.Topics, name)
 	resp := kmsg.NewPtrCreatePartitionsResponse()
 	for _, asked := range distinct(req.Topics, name) {
 		change, err := growth(asked)
-		if err = cmp.Or(repeated[name(asked)], err); err == nil {
+		if err = cmp.Or(from.need(auth.Alter, auth.Topic(asked.Topic)), repeated[name(asked)], err); err == nil {
 			err = s.node.GrowTopic(ctx, change, req.ValidateOnly)
 		}
 		resp.Topics = append(resp.Topics, kmsg.CreatePartitionsResponseTopic{

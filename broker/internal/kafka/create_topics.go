@@ -12,18 +12,19 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/logchute/logchute/broker/internal/auth"
 	"github.com/logchute/logchute/broker/internal/controller"
 	"github.com/logchute/logchute/broker/internal/errcode"
 	"github.com/logchute/logchute/broker/internal/meta"
 )
 
-func (s *Server) createTopics(ctx context.Context, _ client, req *kmsg.CreateTopicsRequest) kmsg.Response {
+func (s *Server) createTopics(ctx context.Context, from client, req *kmsg.CreateTopicsRequest) kmsg.Response {
 	name := func(t kmsg.CreateTopicsRequestTopic) string { return "topic " + t.Topic }
 	repeated := refuseRepeats(req.Topics, name)
 	resp := kmsg.NewPtrCreateTopicsResponse()
 	for _, asked := range distinct(req.Topics, name) {
 		spec, err := newTopic(asked)
-		err = cmp.Or(repeated[name(asked)], err)
+		err = cmp.Or(from.needToCreate(asked.Topic), repeated[name(asked)], err)
 		var t *meta.Topic
 		if err == nil {
 			t, err = s.node.CreateTopic(ctx, spec, req.ValidateOnly)
@@ -31,10 +32,12 @@ func (s *Server) createTopics(ctx context.Context, _ client, req *kmsg.CreateTop
 
 		out := kmsg.NewCreateTopicsResponseTopic()
 		out.Topic, out.ErrorCode, out.ErrorMessage = asked.Topic, errcode.Of(err), errcode.Message(err)
-		if err == nil {
-			if !req.ValidateOnly {
-				out.TopicID = t.ID
-			}
+		if err == nil && !req.ValidateOnly {
+			out.TopicID = t.ID
+		}
+		if err == nil && !from.May(auth.DescribeConfigs, auth.Topic(t.Name)) {
+			out.ConfigErrorCode = kerr.TopicAuthorizationFailed.Code
+		} else if err == nil {
 			out.NumPartitions, out.ReplicationFactor = int32(len(t.Partitions)), int16(len(t.Partitions[0].Replicas))
 			for _, e := range s.node.Settings().TopicEntries(t.Configs, t.Partitions[0].Factor()) {
 				out.Configs = append(out.Configs, kmsg.CreateTopicsResponseTopicConfig{Name: e.Name, Value: &e.Value, Source: int8(e.Source)})

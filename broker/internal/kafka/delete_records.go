@@ -12,11 +12,12 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/logchute/logchute/broker/internal/auth"
 	"github.com/logchute/logchute/broker/internal/batch"
 	"github.com/logchute/logchute/broker/internal/errcode"
 )
 
-func (s *Server) deleteRecords(ctx context.Context, _ client, req *kmsg.DeleteRecordsRequest) kmsg.Response {
+func (s *Server) deleteRecords(ctx context.Context, from client, req *kmsg.DeleteRecordsRequest) kmsg.Response {
 	ctx, cancel := context.WithTimeout(ctx, time.Duration(req.TimeoutMillis)*time.Millisecond)
 	defer cancel()
 	resp := kmsg.NewPtrDeleteRecordsResponse()
@@ -24,7 +25,7 @@ func (s *Server) deleteRecords(ctx context.Context, _ client, req *kmsg.DeleteRe
 		topic := kmsg.DeleteRecordsResponseTopic{Topic: t.Topic}
 		for _, asked := range t.Partitions {
 			start := batch.NoOffset
-			partition, err := s.node.Partition(t.Topic, asked.Partition)
+			partition, err := s.partitionFor(from, auth.Delete, t.Topic, asked.Partition)
 			if err == nil {
 				start, err = partition.DeleteRecords(ctx, batch.Offset(asked.Offset))
 			}

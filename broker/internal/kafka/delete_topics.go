@@ -13,12 +13,13 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/logchute/logchute/broker/internal/auth"
 	"github.com/logchute/logchute/broker/internal/controller"
 	"github.com/logchute/logchute/broker/internal/errcode"
 	"github.com/logchute/logchute/broker/internal/meta"
 )
 
-func (s *Server) deleteTopics(ctx context.Context, _ client, req *kmsg.DeleteTopicsRequest) kmsg.Response {
+func (s *Server) deleteTopics(ctx context.Context, from client, req *kmsg.DeleteTopicsRequest) kmsg.Response {
 	for _, name := range req.TopicNames {
 		req.Topics = append(req.Topics, kmsg.DeleteTopicsRequestTopic{Topic: &name})
 	}
@@ -26,7 +27,7 @@ func (s *Server) deleteTopics(ctx context.Context, _ client, req *kmsg.DeleteTop
 	resp := kmsg.NewPtrDeleteTopicsResponse()
 	for _, asked := range distinct(req.Topics, nameOrID) {
 		out := kmsg.DeleteTopicsResponseTopic{Topic: asked.Topic, TopicID: asked.TopicID}
-		t, err := topicToDelete(s.node.Metadata(), asked)
+		t, err := topicToDelete(from, s.node.Metadata(), asked)
 		if err = cmp.Or(repeated[nameOrID(asked)], err); err == nil {
 			out.Topic, out.TopicID = &t.Name, t.ID
 			err = s.node.Change(ctx, controller.Request{DeleteTopic: &t.ID}, false)
@@ -44,14 +45,17 @@ func nameOrID(asked kmsg.DeleteTopicsRequestTopic) string {
 	return "topic " + *asked.Topic
 }
 
-func topicToDelete(state *meta.State, asked kmsg.DeleteTopicsRequestTopic) (*meta.Topic, error) {
+func topicToDelete(from client, state *meta.State, asked kmsg.DeleteTopicsRequestTopic) (*meta.Topic, error) {
 	switch {
 	case asked.Topic == nil && asked.TopicID == meta.UUID{}:
 		return nil, errcode.Errorf(kerr.InvalidRequest, "give a topic's name or its id")
 	case asked.Topic == nil:
-		return controller.TopicByID(state, asked.TopicID)
+		return topicByID(from, auth.Delete, state, asked.TopicID)
 	case asked.TopicID != meta.UUID{}:
 		return nil, errcode.Errorf(kerr.InvalidRequest, "topic %s: give a name or an id, not both", *asked.Topic)
+	}
+	if err := from.need(auth.Delete, auth.Topic(*asked.Topic)); err != nil {
+		return nil, err
 	}
 	return controller.Topic(state, *asked.Topic)
 }

@@ -10,6 +10,9 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/logchute/logchute/broker/internal/auth"
+	"github.com/logchute/logchute/broker/internal/errcode"
 )
 
 const (
@@ -17,7 +20,13 @@ const (
 	controllerEndpoints = 2
 )
 
-func (s *Server) describeCluster(_ context.Context, _ client, req *kmsg.DescribeClusterRequest) kmsg.Response {
+func (s *Server) describeCluster(_ context.Context, from client, req *kmsg.DescribeClusterRequest) kmsg.Response {
+	// Tools ask on their way to a topic or a group, so any permission will do.
+	if !from.MayOnSome(auth.Describe, kmsg.ACLResourceTypeTopic) && !from.MayOnSome(auth.Describe, kmsg.ACLResourceTypeGroup) &&
+		!from.MayOnSome(auth.Describe, kmsg.ACLResourceTypeTransactionalId) && from.operations(auth.Cluster()) == 0 {
+		err := from.need(auth.Describe, auth.Cluster())
+		return &kmsg.DescribeClusterResponse{ErrorCode: errcode.Of(err), ErrorMessage: errcode.Message(err), ControllerID: -1}
+	}
 	resp := kmsg.NewPtrDescribeClusterResponse()
 	if req.Version >= 1 && req.EndpointType != brokerEndpoints {
 		resp.ErrorCode = kerr.UnsupportedEndpointType.Code
@@ -28,7 +37,7 @@ func (s *Server) describeCluster(_ context.Context, _ client, req *kmsg.Describe
 		return resp
 	}
 	if req.IncludeClusterAuthorizedOperations {
-		resp.ClusterAuthorizedOperations = clusterOperations
+		resp.ClusterAuthorizedOperations = from.operations(auth.Cluster())
 	}
 	state := s.node.Metadata()
 	resp.ClusterID = state.ClusterID().String()

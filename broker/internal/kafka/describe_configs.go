@@ -15,19 +15,24 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/logchute/logchute/broker/internal/auth"
 	"github.com/logchute/logchute/broker/internal/controller"
 	"github.com/logchute/logchute/broker/internal/errcode"
 	"github.com/logchute/logchute/broker/internal/settings"
 )
 
-func (s *Server) describeConfigs(_ context.Context, _ client, req *kmsg.DescribeConfigsRequest) kmsg.Response {
+func (s *Server) describeConfigs(_ context.Context, from client, req *kmsg.DescribeConfigsRequest) kmsg.Response {
 	resp := kmsg.NewPtrDescribeConfigsResponse()
 	if len(req.Resources) > settings.MaxPartitions {
 		// No cluster has this many topics, and each answer is far larger than its question.
 		req.Resources = req.Resources[:settings.MaxPartitions]
 	}
 	for _, asked := range req.Resources {
-		entries, err := s.configsOf(asked.ResourceType, asked.ResourceName)
+		var entries []settings.Entry
+		err := from.need(auth.DescribeConfigs, configured(asked.ResourceType, asked.ResourceName))
+		if err == nil {
+			entries, err = s.configsOf(asked.ResourceType, asked.ResourceName)
+		}
 		out := kmsg.DescribeConfigsResponseResource{
 			ResourceType: asked.ResourceType, ResourceName: asked.ResourceName,
 			ErrorCode: errcode.Of(err), ErrorMessage: errcode.Message(err),
@@ -55,6 +60,14 @@ func (s *Server) describeConfigs(_ context.Context, _ client, req *kmsg.Describe
 		resp.Resources = append(resp.Resources, out)
 	}
 	return resp
+}
+
+// configured returns the resource whose ACLs guard a set of configs.
+func configured(kind kmsg.ConfigResourceType, name string) auth.Resource {
+	if kind == kmsg.ConfigResourceTypeTopic {
+		return auth.Topic(name)
+	}
+	return auth.Cluster()
 }
 
 func (s *Server) configsOf(kind kmsg.ConfigResourceType, name string) ([]settings.Entry, error) {

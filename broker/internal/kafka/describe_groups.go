@@ -10,6 +10,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/logchute/logchute/broker/internal/auth"
 	"github.com/logchute/logchute/broker/internal/errcode"
 )
 
@@ -17,13 +18,13 @@ func (s *Server) describeGroups(ctx context.Context, from client, req *kmsg.Desc
 	resp := kmsg.NewPtrDescribeGroupsResponse()
 	for _, id := range distinct(req.Groups, func(id string) string { return id }) {
 		out := kmsg.NewDescribeGroupsResponseGroup()
-		if answer, err := s.groups.Do(ctx, id, from.member(), &kmsg.DescribeGroupsRequest{Groups: []string{id}}); err != nil {
+		if answer, err := s.inGroup(ctx, from, auth.Describe, id, &kmsg.DescribeGroupsRequest{Groups: []string{id}}); err != nil {
 			out.Group, out.ErrorCode = id, errcode.Of(err)
 		} else {
 			out = answer.(*kmsg.DescribeGroupsResponse).Groups[0]
 		}
 		if req.IncludeAuthorizedOperations && out.ErrorCode == 0 {
-			out.AuthorizedOperations = groupOperations
+			out.AuthorizedOperations = from.operations(auth.Group(id))
 		}
 		resp.Groups = append(resp.Groups, out)
 	}

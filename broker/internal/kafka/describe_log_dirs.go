@@ -12,10 +12,15 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/logchute/logchute/broker/internal/auth"
+	"github.com/logchute/logchute/broker/internal/errcode"
 	"github.com/logchute/logchute/broker/internal/meta"
 )
 
-func (s *Server) describeLogDirs(_ context.Context, _ client, req *kmsg.DescribeLogDirsRequest) kmsg.Response {
+func (s *Server) describeLogDirs(_ context.Context, from client, req *kmsg.DescribeLogDirsRequest) kmsg.Response {
+	if err := from.need(auth.Describe, auth.Cluster()); err != nil {
+		return &kmsg.DescribeLogDirsResponse{ErrorCode: errcode.Of(err)}
+	}
 	disk, err := s.node.Disk()
 	dir := kmsg.NewDescribeLogDirsResponseDir()
 	dir.Dir = disk.Dir

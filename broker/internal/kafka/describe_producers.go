@@ -10,19 +10,20 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/logchute/logchute/broker/internal/auth"
 	"github.com/logchute/logchute/broker/internal/errcode"
 	"github.com/logchute/logchute/broker/internal/log"
 	"github.com/logchute/logchute/broker/internal/txn"
 )
 
-func (s *Server) describeProducers(_ context.Context, _ client, req *kmsg.DescribeProducersRequest) kmsg.Response {
+func (s *Server) describeProducers(_ context.Context, from client, req *kmsg.DescribeProducersRequest) kmsg.Response {
 	resp := kmsg.NewPtrDescribeProducersResponse()
 	seen := map[txn.Partition]bool{} // so that a small request cannot ask for a huge answer
 	for _, t := range req.Topics {
 		topic := kmsg.DescribeProducersResponseTopic{Topic: t.Topic}
 		for _, index := range t.Partitions {
 			if p := (txn.Partition{Topic: t.Topic, Index: index}); !seen[p] {
-				seen[p], topic.Partitions = true, append(topic.Partitions, s.producersOf(p))
+				seen[p], topic.Partitions = true, append(topic.Partitions, s.producersOf(from, p))
 			}
 		}
 		resp.Topics = append(resp.Topics, topic)
@@ -30,9 +31,9 @@ func (s *Server) describeProducers(_ context.Context, _ client, req *kmsg.Descri
 	return resp
 }
 
-func (s *Server) producersOf(p txn.Partition) kmsg.DescribeProducersResponseTopicPartition {
+func (s *Server) producersOf(from client, p txn.Partition) kmsg.DescribeProducersResponseTopicPartition {
 	var producers []log.Producer
-	replica, err := s.node.Partition(p.Topic, p.Index)
+	replica, err := s.partitionFor(from, auth.Read, p.Topic, p.Index)
 	if err == nil {
 		producers, err = replica.Producers()
 	}

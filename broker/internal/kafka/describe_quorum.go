@@ -7,19 +7,23 @@ package kafka
 
 import (
 	"context"
-	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/logchute/logchute/broker/internal/auth"
 	"github.com/logchute/logchute/broker/internal/controller"
+	"github.com/logchute/logchute/broker/internal/errcode"
 	"github.com/logchute/logchute/broker/internal/meta"
 )
 
 // metadataTopic is what Kafka's tools call the metadata log.
 const metadataTopic = "__cluster_metadata"
 
-func (s *Server) describeQuorum(_ context.Context, _ client, req *kmsg.DescribeQuorumRequest) kmsg.Response {
+func (s *Server) describeQuorum(_ context.Context, from client, req *kmsg.DescribeQuorumRequest) kmsg.Response {
+	if err := from.need(auth.Describe, auth.Cluster()); err != nil {
+		return &kmsg.DescribeQuorumResponse{ErrorCode: errcode.Of(err)}
+	}
 	resp := kmsg.NewPtrDescribeQuorumResponse()
 	for _, t := range req.Topics {
 		topic := kmsg.DescribeQuorumResponseTopic{Topic: t.Topic}
@@ -46,7 +50,7 @@ func (s *Server) quorum() kmsg.DescribeQuorumResponseTopicPartition {
 		if b.Directory == leader {
 			out.LeaderID, member.LogEndOffset = member.ReplicaID, out.HighWatermark
 		}
-		if slices.Contains(seats, controller.Seat{Directory: b.Directory, Role: controller.Voter}) {
+		if controller.Votes(seats, b.Directory) {
 			out.CurrentVoters = append(out.CurrentVoters, member)
 		} else {
 			out.Observers = append(out.Observers, member)

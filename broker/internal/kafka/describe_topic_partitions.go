@@ -13,22 +13,23 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/logchute/logchute/broker/internal/auth"
 	"github.com/logchute/logchute/broker/internal/errcode"
 )
 
 // maxPartitionsPerPage is the default of Kafka's max.request.partition.size.limit.
 const maxPartitionsPerPage = 2000
 
-func (s *Server) describeTopicPartitions(ctx context.Context, _ client, req *kmsg.DescribeTopicPartitionsRequest) kmsg.Response {
+func (s *Server) describeTopicPartitions(ctx context.Context, from client, req *kmsg.DescribeTopicPartitionsRequest) kmsg.Response {
 	resp, state := kmsg.NewPtrDescribeTopicPartitionsResponse(), s.node.Metadata()
 	var names []string
 	for _, asked := range req.Topics {
 		names = append(names, asked.Topic)
 	}
-	var from kmsg.DescribeTopicPartitionsRequestCursor
+	var start kmsg.DescribeTopicPartitionsRequestCursor
 	if req.Cursor != nil {
-		from = *req.Cursor
-		if from.Partition < 0 || len(names) > 0 && !slices.Contains(names, from.Topic) {
+		start = *req.Cursor
+		if start.Partition < 0 || len(names) > 0 && !slices.Contains(names, start.Topic) {
 			for _, name := range names {
 				resp.Topics = append(resp.Topics, undescribed(name, kerr.InvalidRequest))
 			}
@@ -37,37 +38,39 @@ func (s *Server) describeTopicPartitions(ctx context.Context, _ client, req *kms
 	}
 	if len(names) == 0 {
 		for _, t := range state.Topics() {
-			names = append(names, t.Name)
+			if from.May(auth.Describe, auth.Topic(t.Name)) {
+				names = append(names, t.Name)
+			}
 		}
 	}
 	slices.Sort(names)
 
 	room := min(max(1, int(req.ResponsePartitionLimit)), maxPartitionsPerPage)
 	for _, name := range slices.Compact(names) {
-		if name < from.Topic {
+		if name < start.Topic {
 			continue
 		}
 		if room == 0 {
 			resp.NextCursor = &kmsg.DescribeTopicPartitionsResponseNextCursor{Topic: name}
 			break
 		}
-		t, err := s.findTopic(ctx, name, false)
+		t, err := s.findTopic(ctx, from, name, false)
 		if err != nil {
 			if len(req.Topics) > 0 {
 				missing := undescribed(name, err)
-				missing.AuthorizedOperations = topicOperations
+				missing.AuthorizedOperations = from.operations(auth.Topic(name))
 				resp.Topics = append(resp.Topics, missing)
 			}
 			continue
 		}
 		whole := s.describeTopic(state, t)
 		rest := whole.Partitions
-		if name == from.Topic {
-			rest = rest[min(int(from.Partition), len(rest)):]
+		if name == start.Topic {
+			rest = rest[min(int(start.Partition), len(rest)):]
 		}
 		page := rest[:min(room, len(rest))]
 		room -= len(page)
-		resp.Topics = append(resp.Topics, pageOf(whole, page))
+		resp.Topics = append(resp.Topics, pageOf(from, whole, page))
 		if len(page) < len(rest) {
 			resp.NextCursor = &kmsg.DescribeTopicPartitionsResponseNextCursor{Topic: name, Partition: rest[len(page)].Partition}
 			break
@@ -82,9 +85,9 @@ func undescribed(name string, err error) kmsg.DescribeTopicPartitionsResponseTop
 	return out
 }
 
-func pageOf(t kmsg.MetadataResponseTopic, page []kmsg.MetadataResponseTopicPartition) kmsg.DescribeTopicPartitionsResponseTopic {
+func pageOf(from client, t kmsg.MetadataResponseTopic, page []kmsg.MetadataResponseTopicPartition) kmsg.DescribeTopicPartitionsResponseTopic {
 	out := kmsg.NewDescribeTopicPartitionsResponseTopic()
-	out.Topic, out.TopicID, out.IsInternal, out.AuthorizedOperations = t.Topic, t.TopicID, t.IsInternal, topicOperations
+	out.Topic, out.TopicID, out.IsInternal, out.AuthorizedOperations = t.Topic, t.TopicID, t.IsInternal, from.operations(auth.Topic(*t.Topic))
 	for _, p := range page {
 		out.Partitions = append(out.Partitions, kmsg.DescribeTopicPartitionsResponseTopicPartition{
 			ErrorCode: p.ErrorCode, Partition: p.Partition, LeaderID: p.Leader, LeaderEpoch: p.LeaderEpoch,

@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/logchute/logchute/broker/internal/auth"
 	"github.com/logchute/logchute/broker/internal/controller"
 	"github.com/logchute/logchute/broker/internal/errcode"
 	"github.com/logchute/logchute/broker/internal/meta"
@@ -19,7 +20,10 @@ import (
 
 const uncleanElection = 1
 
-func (s *Server) electLeaders(ctx context.Context, _ client, req *kmsg.ElectLeadersRequest) kmsg.Response {
+func (s *Server) electLeaders(ctx context.Context, from client, req *kmsg.ElectLeadersRequest) kmsg.Response {
+	if err := from.need(auth.Alter, auth.Cluster()); err != nil {
+		return refuseElection(req, err)
+	}
 	resp := kmsg.NewPtrElectLeadersResponse()
 	if req.ElectionType < 0 || req.ElectionType > uncleanElection {
 		resp.ErrorCode = kerr.InvalidRequest.Code
@@ -71,6 +75,19 @@ func (s *Server) electLeaders(ctx context.Context, _ client, req *kmsg.ElectLead
 			topic.Partitions = append(topic.Partitions, kmsg.ElectLeadersResponseTopicPartition{
 				Partition: index, ErrorCode: errcode.Of(err), ErrorMessage: errcode.Message(err),
 			})
+		}
+		resp.Topics = append(resp.Topics, topic)
+	}
+	return resp
+}
+
+// refuseElection repeats the error for each partition, where alone version 0 can carry it.
+func refuseElection(req *kmsg.ElectLeadersRequest, err error) kmsg.Response {
+	resp := &kmsg.ElectLeadersResponse{ErrorCode: errcode.Of(err)}
+	for _, t := range req.Topics {
+		topic := kmsg.ElectLeadersResponseTopic{Topic: t.Topic}
+		for _, index := range t.Partitions {
+			topic.Partitions = append(topic.Partitions, kmsg.ElectLeadersResponseTopicPartition{Partition: index, ErrorCode: resp.ErrorCode})
 		}
 		resp.Topics = append(resp.Topics, topic)
 	}

@@ -11,10 +11,15 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/logchute/logchute/broker/internal/auth"
+	"github.com/logchute/logchute/broker/internal/errcode"
 	"github.com/logchute/logchute/broker/internal/txn"
 )
 
-func (s *Server) endTxn(ctx context.Context, _ client, req *kmsg.EndTxnRequest) kmsg.Response {
+func (s *Server) endTxn(ctx context.Context, from client, req *kmsg.EndTxnRequest) kmsg.Response {
+	if err := from.need(auth.Write, auth.TransactionalID(req.TransactionalID)); err != nil {
+		return &kmsg.EndTxnResponse{ErrorCode: errcode.Of(err), ProducerID: -1, ProducerEpoch: -1}
+	}
 	next, err := s.groups.EndTransaction(ctx, txn.End{
 		ID: req.TransactionalID, Producer: producer(req.ProducerID, req.ProducerEpoch), Commit: req.Commit, Bump: req.Version >= 5,
 	})

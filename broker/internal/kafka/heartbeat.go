@@ -10,11 +10,12 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/logchute/logchute/broker/internal/auth"
 	"github.com/logchute/logchute/broker/internal/errcode"
 )
 
 func (s *Server) heartbeat(ctx context.Context, from client, req *kmsg.HeartbeatRequest) kmsg.Response {
-	resp, err := s.groups.Do(ctx, req.Group, from.member(), req)
+	resp, err := s.inGroup(ctx, from, auth.Read, req.Group, req)
 	if err != nil {
 		return &kmsg.HeartbeatResponse{ErrorCode: errcode.Of(err)}
 	}

@@ -9,24 +9,26 @@ package kafka
 // succeeds. kafka-reassign-partitions does that at the end of every move.
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/logchute/logchute/broker/internal/auth"
 	"github.com/logchute/logchute/broker/internal/controller"
 	"github.com/logchute/logchute/broker/internal/errcode"
 )
 
-func (s *Server) incrementalAlterConfigs(ctx context.Context, _ client, req *kmsg.IncrementalAlterConfigsRequest) kmsg.Response {
+func (s *Server) incrementalAlterConfigs(ctx context.Context, from client, req *kmsg.IncrementalAlterConfigsRequest) kmsg.Response {
 	name := func(r kmsg.IncrementalAlterConfigsRequestResource) string {
 		return resourceName(r.ResourceType, r.ResourceName)
 	}
 	repeated := refuseRepeats(req.Resources, name)
 	resp := kmsg.NewPtrIncrementalAlterConfigsResponse()
 	for _, asked := range req.Resources {
-		err := repeated[name(asked)]
+		err := cmp.Or(from.need(auth.AlterConfigs, configured(asked.ResourceType, asked.ResourceName)), repeated[name(asked)])
 		if err == nil {
 			err = s.editConfigs(ctx, asked, req.ValidateOnly)
 		}

@@ -13,13 +13,16 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/logchute/logchute/broker/internal/auth"
 	"github.com/logchute/logchute/broker/internal/txn"
 )
 
-func (s *Server) initProducerID(ctx context.Context, _ client, req *kmsg.InitProducerIDRequest) kmsg.Response {
+func (s *Server) initProducerID(ctx context.Context, from client, req *kmsg.InitProducerIDRequest) kmsg.Response {
 	var p txn.Producer
-	var err error
-	if req.TransactionalID != nil {
+	err := needToProduce(from, req.TransactionalID)
+	if err != nil {
+		p = txn.Nobody()
+	} else if req.TransactionalID != nil {
 		p, err = s.groups.InitProducer(ctx, txn.Init{
 			ID: *req.TransactionalID, Producer: producer(req.ProducerID, req.ProducerEpoch),
 			Timeout: time.Duration(req.TransactionTimeoutMillis) * time.Millisecond,
@@ -29,4 +32,14 @@ func (s *Server) initProducerID(ctx context.Context, _ client, req *kmsg.InitPro
 		p, err = txn.Nobody(), kerr.CoordinatorLoadInProgress
 	}
 	return &kmsg.InitProducerIDResponse{ErrorCode: fencingCode(err, req.Version >= 4), ProducerID: int64(p.ID), ProducerEpoch: int16(p.Epoch)}
+}
+
+func needToProduce(from client, transactionalID *string) error {
+	switch {
+	case transactionalID != nil:
+		return from.need(auth.Write, auth.TransactionalID(*transactionalID))
+	case from.MayOnSome(auth.Write, kmsg.ACLResourceTypeTopic):
+		return nil
+	}
+	return from.need(auth.IdempotentWrite, auth.Cluster())
 }

@@ -12,11 +12,12 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/logchute/logchute/broker/internal/auth"
 	"github.com/logchute/logchute/broker/internal/errcode"
 )
 
 func (s *Server) joinGroup(ctx context.Context, from client, req *kmsg.JoinGroupRequest) kmsg.Response {
-	resp, err := s.groups.Do(ctx, req.Group, from.member(), req)
+	resp, err := s.inGroup(ctx, from, auth.Read, req.Group, req)
 	if err != nil {
 		return &kmsg.JoinGroupResponse{ErrorCode: errcode.Of(err), Generation: -1, MemberID: req.MemberID}
 	}

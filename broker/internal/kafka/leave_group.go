@@ -10,6 +10,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/logchute/logchute/broker/internal/auth"
 	"github.com/logchute/logchute/broker/internal/errcode"
 )
 
@@ -18,7 +19,7 @@ func (s *Server) leaveGroup(ctx context.Context, from client, req *kmsg.LeaveGro
 	if single {
 		req.Members = []kmsg.LeaveGroupRequestMember{{MemberID: req.MemberID}}
 	}
-	answer, err := s.groups.Do(ctx, req.Group, from.member(), req)
+	answer, err := s.inGroup(ctx, from, auth.Read, req.Group, req)
 	if err != nil {
 		return &kmsg.LeaveGroupResponse{ErrorCode: errcode.Of(err)}
 	}

@@ -8,13 +8,18 @@ package kafka
 
 import (
 	"context"
+	"slices"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/logchute/logchute/broker/internal/auth"
 	"github.com/logchute/logchute/broker/internal/errcode"
 )
 
-func (s *Server) listGroups(ctx context.Context, _ client, req *kmsg.ListGroupsRequest) kmsg.Response {
+func (s *Server) listGroups(ctx context.Context, from client, req *kmsg.ListGroupsRequest) kmsg.Response {
 	groups, err := s.groups.List(ctx, req)
+	if !from.May(auth.Describe, auth.Cluster()) {
+		groups = slices.DeleteFunc(groups, func(g kmsg.ListGroupsResponseGroup) bool { return !from.May(auth.Describe, auth.Group(g.Group)) })
+	}
 	return &kmsg.ListGroupsResponse{ErrorCode: errcode.Of(err), Groups: groups}
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/logchute/logchute/broker/internal/auth"
 	"github.com/logchute/logchute/broker/internal/batch"
 	"github.com/logchute/logchute/broker/internal/errcode"
 	"github.com/logchute/logchute/broker/internal/log"
@@ -27,13 +28,13 @@ const (
 	firstWithMaxTimestamp       = 7
 )
 
-func (s *Server) listOffsets(ctx context.Context, _ client, req *kmsg.ListOffsetsRequest) kmsg.Response {
+func (s *Server) listOffsets(ctx context.Context, from client, req *kmsg.ListOffsetsRequest) kmsg.Response {
 	resp := kmsg.NewPtrListOffsetsResponse()
 	for _, t := range req.Topics {
 		topic := kmsg.ListOffsetsResponseTopic{Topic: t.Topic}
 		for _, asked := range t.Partitions {
 			out := kmsg.NewListOffsetsResponseTopicPartition()
-			found, err := s.listOffset(ctx, req, t.Topic, asked)
+			found, err := s.listOffset(ctx, from, req, t.Topic, asked)
 			out.Partition, out.ErrorCode = asked.Partition, errcode.Of(err)
 			if err == nil {
 				out.Offset, out.Timestamp, out.LeaderEpoch = int64(found.Offset), found.Timestamp, int32(found.LeaderEpoch)
@@ -45,14 +46,14 @@ func (s *Server) listOffsets(ctx context.Context, _ client, req *kmsg.ListOffset
 	return resp
 }
 
-func (s *Server) listOffset(ctx context.Context, req *kmsg.ListOffsetsRequest, topic string, asked kmsg.ListOffsetsRequestTopicPartition) (log.TimedOffset, error) {
+func (s *Server) listOffset(ctx context.Context, from client, req *kmsg.ListOffsetsRequest, topic string, asked kmsg.ListOffsetsRequestTopicPartition) (log.TimedOffset, error) {
 	if err := ctx.Err(); err != nil {
 		return log.TimedOffset{}, err
 	}
 	if asked.Timestamp < partition.MaxTimestamp || asked.Timestamp == partition.MaxTimestamp && req.Version < firstWithMaxTimestamp {
 		return log.TimedOffset{}, kerr.UnsupportedVersion
 	}
-	replica, err := s.node.Partition(topic, asked.Partition)
+	replica, err := s.partitionFor(from, auth.Describe, topic, asked.Partition)
 	if err != nil {
 		return log.TimedOffset{}, err
 	}

@@ -9,9 +9,15 @@ import (
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/logchute/logchute/broker/internal/auth"
+	"github.com/logchute/logchute/broker/internal/errcode"
 )
 
-func (s *Server) listPartitionReassignments(_ context.Context, _ client, req *kmsg.ListPartitionReassignmentsRequest) kmsg.Response {
+func (s *Server) listPartitionReassignments(_ context.Context, from client, req *kmsg.ListPartitionReassignmentsRequest) kmsg.Response {
+	if err := from.need(auth.Describe, auth.Cluster()); err != nil {
+		return &kmsg.ListPartitionReassignmentsResponse{ErrorCode: errcode.Of(err), ErrorMessage: errcode.Message(err)}
+	}
 	asked := map[string][]int32{}
 	for _, t := range req.Topics {
 		asked[t.Topic] = append(asked[t.Topic], t.Partitions...)

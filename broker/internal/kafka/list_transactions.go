@@ -15,10 +15,11 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/logchute/logchute/broker/internal/auth"
 	"github.com/logchute/logchute/broker/internal/errcode"
 )
 
-func (s *Server) listTransactions(ctx context.Context, _ client, req *kmsg.ListTransactionsRequest) kmsg.Response {
+func (s *Server) listTransactions(ctx context.Context, from client, req *kmsg.ListTransactionsRequest) kmsg.Response {
 	matches := func(string) bool { return true }
 	if pattern := req.TransactionalIDPattern; pattern != nil && *pattern != "" {
 		whole, err := regexp.Compile("^(?:" + *pattern + ")$")
@@ -36,6 +37,9 @@ func (s *Server) listTransactions(ctx context.Context, _ client, req *kmsg.ListT
 	}
 	now := time.Now().UnixMilli()
 	for _, t := range all {
+		if !from.May(auth.Describe, auth.TransactionalID(t.ID)) {
+			continue
+		}
 		oldEnough := req.DurationFilterMillis < 0 || now-t.StartedMillis() > req.DurationFilterMillis
 		if oldEnough && matches(t.ID) && passes(req.StateFilters, t.State.String()) && passes(req.ProducerIDFilters, int64(t.Producer.ID)) {
 			resp.TransactionStates = append(resp.TransactionStates, kmsg.ListTransactionsResponseTransactionState{

@@ -8,18 +8,20 @@ package kafka
 // and passes requests on to the real one.
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/logchute/logchute/broker/internal/auth"
 	"github.com/logchute/logchute/broker/internal/controller"
 	"github.com/logchute/logchute/broker/internal/errcode"
 	"github.com/logchute/logchute/broker/internal/meta"
 )
 
-func (s *Server) metadata(ctx context.Context, _ client, req *kmsg.MetadataRequest) kmsg.Response {
+func (s *Server) metadata(ctx context.Context, from client, req *kmsg.MetadataRequest) kmsg.Response {
 	state := s.node.Metadata()
 	resp := kmsg.NewPtrMetadataResponse()
 	resp.ClusterID = new(state.ClusterID().String())
@@ -31,12 +33,12 @@ func (s *Server) metadata(ctx context.Context, _ client, req *kmsg.MetadataReque
 	}
 
 	if req.IncludeClusterAuthorizedOperations {
-		resp.AuthorizedOperations = clusterOperations
+		resp.AuthorizedOperations = from.operations(auth.Cluster())
 	}
 	describe := func(t *meta.Topic) {
 		out := s.describeTopic(state, t)
 		if req.IncludeTopicAuthorizedOperations {
-			out.AuthorizedOperations = topicOperations
+			out.AuthorizedOperations = from.operations(auth.Topic(t.Name))
 		}
 		resp.Topics = append(resp.Topics, out)
 	}
@@ -44,7 +46,9 @@ func (s *Server) metadata(ctx context.Context, _ client, req *kmsg.MetadataReque
 	// Version 0 has no null array, and asks for every topic with an empty one.
 	if req.Topics == nil || req.Version == 0 && len(req.Topics) == 0 {
 		for _, t := range state.Topics() {
-			describe(t)
+			if from.May(auth.Describe, auth.Topic(t.Name)) {
+				describe(t)
+			}
 		}
 		return resp
 	}
@@ -55,9 +59,9 @@ func (s *Server) metadata(ctx context.Context, _ client, req *kmsg.MetadataReque
 		var t *meta.Topic
 		var err error
 		if asked.TopicID != (meta.UUID{}) || asked.Topic == nil {
-			t, err = controller.TopicByID(state, asked.TopicID)
+			t, err = topicByID(from, auth.Describe, state, asked.TopicID)
 		} else {
-			t, err = s.findTopic(ctx, *asked.Topic, create)
+			t, err = s.findTopic(ctx, from, *asked.Topic, create)
 		}
 		switch {
 		case err != nil:
@@ -72,13 +76,25 @@ func (s *Server) metadata(ctx context.Context, _ client, req *kmsg.MetadataReque
 	return resp
 }
 
-func (s *Server) findTopic(ctx context.Context, name string, create bool) (*meta.Topic, error) {
-	if err := controller.CheckName(name); err != nil {
+// topicByID returns a topic to a client that may do op to it. A refusal leaves out its name.
+func topicByID(from client, op kmsg.ACLOperation, state *meta.State, id meta.UUID) (*meta.Topic, error) {
+	t, err := controller.TopicByID(state, id)
+	if err == nil && from.need(op, auth.Topic(t.Name)) != nil {
+		return nil, from.Refusal(op, auth.Topic("with the id "+id.String()))
+	}
+	return t, err
+}
+
+func (s *Server) findTopic(ctx context.Context, from client, name string, create bool) (*meta.Topic, error) {
+	if err := cmp.Or(from.need(auth.Describe, auth.Topic(name)), controller.CheckName(name)); err != nil {
 		return nil, err
 	}
 	t, err := controller.Topic(s.node.Metadata(), name)
 	if err == nil || !create || controller.IsInternal(name) {
 		return t, err
+	}
+	if err := from.needToCreate(name); err != nil {
+		return nil, err
 	}
 	t, err = s.node.CreateTopic(ctx, controller.NewTopic{Name: name, Partitions: controller.Default, Replicas: controller.Default}, false)
 	if errors.Is(err, kerr.TopicAlreadyExists) {

@@ -9,9 +9,12 @@ package kafka
 
 import (
 	"context"
+	"slices"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/logchute/logchute/broker/internal/auth"
 	"github.com/logchute/logchute/broker/internal/errcode"
 )
 
@@ -59,9 +62,23 @@ func (s *Server) offsetFetchOne(ctx context.Context, from client, req *kmsg.Offs
 }
 
 func (s *Server) fetchGroupOffsets(ctx context.Context, from client, asked kmsg.OffsetFetchRequestGroup, stable bool) kmsg.OffsetFetchResponseGroup {
-	answer, err := s.groups.Do(ctx, asked.Group, from.member(), &kmsg.OffsetFetchRequest{Groups: []kmsg.OffsetFetchRequestGroup{asked}, RequireStable: stable})
+	answer, err := s.inGroup(ctx, from, auth.Describe, asked.Group, &kmsg.OffsetFetchRequest{Groups: []kmsg.OffsetFetchRequestGroup{asked}, RequireStable: stable})
 	if err != nil {
 		return kmsg.OffsetFetchResponseGroup{Group: asked.Group, ErrorCode: errcode.Of(err)}
 	}
-	return answer.(*kmsg.OffsetFetchResponse).Groups[0]
+	found := answer.(*kmsg.OffsetFetchResponse).Groups[0]
+	if asked.Topics == nil {
+		found.Topics = slices.DeleteFunc(found.Topics, func(t kmsg.OffsetFetchResponseGroupTopic) bool { return !from.May(auth.Describe, auth.Topic(t.Topic)) })
+	}
+	for _, t := range found.Topics {
+		if from.need(auth.Describe, auth.Topic(t.Topic)) == nil {
+			continue
+		}
+		for i, p := range t.Partitions {
+			t.Partitions[i] = kmsg.OffsetFetchResponseGroupTopicPartition{
+				Partition: p.Partition, Offset: -1, LeaderEpoch: -1, Metadata: new(""), ErrorCode: kerr.TopicAuthorizationFailed.Code,
+			}
+		}
+	}
+	return found
 }

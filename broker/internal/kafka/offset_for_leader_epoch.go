@@ -11,17 +11,18 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/logchute/logchute/broker/internal/auth"
 	"github.com/logchute/logchute/broker/internal/batch"
 	"github.com/logchute/logchute/broker/internal/errcode"
 )
 
-func (s *Server) offsetForLeaderEpoch(_ context.Context, _ client, req *kmsg.OffsetForLeaderEpochRequest) kmsg.Response {
+func (s *Server) offsetForLeaderEpoch(_ context.Context, from client, req *kmsg.OffsetForLeaderEpochRequest) kmsg.Response {
 	resp := kmsg.NewPtrOffsetForLeaderEpochResponse()
 	for _, t := range req.Topics {
 		topic := kmsg.OffsetForLeaderEpochResponseTopic{Topic: t.Topic}
 		for _, asked := range t.Partitions {
 			epoch, end := batch.NoLeaderEpoch, batch.NoOffset
-			partition, err := s.node.Partition(t.Topic, asked.Partition)
+			partition, err := s.partitionFor(from, auth.Describe, t.Topic, asked.Partition)
 			if err == nil {
 				epoch, end, err = partition.EndOfEpoch(batch.LeaderEpoch(asked.CurrentLeaderEpoch), batch.LeaderEpoch(asked.LeaderEpoch))
 			}

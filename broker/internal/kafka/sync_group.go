@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/logchute/logchute/broker/internal/auth"
 	"github.com/logchute/logchute/broker/internal/errcode"
 )
 
@@ -21,7 +22,7 @@ func (s *Server) syncGroup(ctx context.Context, from client, req *kmsg.SyncGroup
 	if req.Version >= firstWithProtocol && (req.ProtocolType == nil || req.Protocol == nil) {
 		return &kmsg.SyncGroupResponse{ErrorCode: kerr.InconsistentGroupProtocol.Code}
 	}
-	resp, err := s.groups.Do(ctx, req.Group, from.member(), req)
+	resp, err := s.inGroup(ctx, from, auth.Read, req.Group, req)
 	if err != nil {
 		return &kmsg.SyncGroupResponse{ErrorCode: errcode.Of(err)}
 	}

@@ -17,6 +17,13 @@ const (
 	SHA512 Mechanism = 2
 )
 
+func (m Mechanism) String() string {
+	if m == SHA512 {
+		return "SCRAM-SHA-512"
+	}
+	return "SCRAM-SHA-256"
+}
+
 // Login names a credential. A user exists for as long as it has one.
 type Login struct {
 	User      string    `json:"user"`
