@@ -1,9 +1,9 @@
-# `build`, `demo` and `test` need only Go. The other targets install their tools
+# `build`, `dist`, `demo` and `test` need only Go. The other targets install their tools
 # under .cache/; CONTRIBUTING.md says what they need for that.
 
 CACHE   := $(CURDIR)/.cache
 VENV    := $(CACHE)/venv
-VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unknown)
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
 
 GOLANGCI_VERSION := v2.15.0
 GOLANGCI         := $(CACHE)/golangci-lint-$(GOLANGCI_VERSION)/golangci-lint
@@ -21,12 +21,23 @@ SERVICES := hdfs s3 kafka postgres mysql
 WITH_SERVICES := test/services/with $(SERVICES) --
 
 # What `make bench` measures.
-PARTS ?= landing plugin sources cluster
+PARTS ?= landing plugin sources cluster kafka
 
-.PHONY: build demo test test-integration lint soak bench up down clean
+# What `make dist` builds for, and where it writes.
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+DIST      ?= dist
+
+# The commit whose binary `make fixtures` and `make test-upgrade` use.
+RELEASE ?= HEAD
+RELEASED = $(CACHE)/releases/$(shell git rev-parse --short=7 '$(RELEASE)^{commit}')
+
+.PHONY: build dist demo test test-integration test-upgrade lint soak bench fixtures released up down clean
 
 build:
 	CGO_ENABLED=0 go build -trimpath -ldflags '-X main.version=$(VERSION)' -o bin/logchute ./cmd/logchute
+
+dist: build
+	deploy/archive '$(VERSION)' '$(DIST)' $(PLATFORMS)
 
 demo: build
 	bin/logchute run pipelines/quickstart.yaml --once
@@ -46,6 +57,9 @@ test:
 test-integration: build $(VENV)/installed
 	$(WITH_SERVICES) sh -ec 'go test -tags integration -p 1 -count 1 -timeout 60m $(INTEGRATION); $(VENV)/bin/pytest -q test'
 
+test-upgrade: released
+	go test -tags release -count 1 -v ./test/fixtures -run RollingUpgrade -release $(RELEASED)/logchute
+
 lint: $(GOLANGCI) $(VENV)/installed
 	$(GOLANGCI) run
 	go mod tidy -diff
@@ -54,6 +68,7 @@ lint: $(GOLANGCI) $(VENV)/installed
 	$(VENV)/bin/ruff format --check .
 	$(VENV)/bin/mypy
 	$(MAKE) -C plugins lint
+	$(MAKE) -C test/console lint
 
 soak:
 	LOGCHUTE_SOAK=1 $(WITH_SERVICES) go test -tags integration -count 1 -timeout 4h ./...
@@ -65,6 +80,16 @@ bench: build $(VENV)/installed
 	$(if $(filter plugin,$(PARTS)),$(VENV)/bin/python test/bench/plugin.py $(BENCH))
 	$(if $(filter sources,$(PARTS)),test/services/with postgres -- $(VENV)/bin/python test/bench/sources.py $(BENCH))
 	$(if $(filter cluster,$(PARTS)),$(CACHE)/bench/three-nodes)
+	$(if $(filter kafka,$(PARTS)),$(VENV)/bin/python test/bench/kafka.py $(KAFKA_BENCH))
+
+fixtures: released
+	go test -tags release -count 1 ./test/fixtures -run AddFixtures -release $(RELEASED)/logchute
+
+released:
+	git rev-parse --verify '$(RELEASE)^{commit}'
+	mkdir -p $(RELEASED)/source
+	git archive '$(RELEASE)' | tar -x -C $(RELEASED)/source
+	go build -C $(RELEASED)/source -buildvcs=false -o ../logchute ./cmd/logchute
 
 up:
 	@test -n '$(filter $(SERVICE),$(SERVICES))' || { echo 'make up needs SERVICE, one of: $(SERVICES)' >&2; exit 2; }
@@ -74,7 +99,7 @@ down:
 	for service in $(or $(SERVICE),$(SERVICES)); do test/services/$$service down; done
 
 clean:
-	rm -rf bin out pipelines/.logchute examples/cluster/out
+	rm -rf bin dist out pipelines/.logchute examples/cluster/out
 
 $(GOLANGCI):
 	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_VERSION)
