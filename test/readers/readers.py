@@ -46,7 +46,7 @@ def _connect() -> duckdb.DuckDBPyConnection:
 
 class DuckDB:
     def __init__(self, table: Path, *, file_by_file: bool = False) -> None:
-        """Reading file by file avoids a fault in DuckDB 2.0.1, which docs/connectors/columns.md describes."""
+        """Reading file by file avoids a fault in DuckDB 2.0.1, which docs/connectors/querying.md describes."""
         self.db = _connect()
         paths = sorted(table.rglob("*.parquet")) if file_by_file else [table / "**" / "*.parquet"]
         scans = [f"FROM read_parquet('{path}', union_by_name = true, hive_partitioning = true)" for path in paths]
