@@ -13,6 +13,11 @@ import (
 //go:embed web
 var web embed.FS
 
+// policy lets a page load only the console's own files. Trusted Types, with no policy
+// to make them, turn any attempt to parse a string as markup into an exception.
+const policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
+	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
+
 // Assets serves the pages. They hold no data, and so need no token.
 func Assets() http.Handler {
 	// A machine's own table of types may be wrong, and a browser then refuses a module.
@@ -33,6 +38,7 @@ func Assets() http.Handler {
 			http.NotFound(w, r)
 			return
 		}
+		w.Header().Set("Content-Security-Policy", policy)
 		// A browser asks each time, so it never mixes the modules of two versions.
 		w.Header().Set("Cache-Control", "no-cache")
 		w.Header().Set("ETag", fmt.Sprintf(`"%x"`, sha256.Sum256(content)))

@@ -46,6 +46,8 @@ func Routes(cfg Config) http.Handler {
 	mux.Handle("GET /api/v1/groups/{group...}", log.serve(cfg.group))
 	const connector = "GET /api/v1/pipelines/{pipeline}/connectors/{connector}"
 	mux.Handle(connector+"/table", store.serve(cfg.table))
+	mux.Handle(connector+"/commits", store.serve(cfg.commits))
+	mux.Handle(connector+"/dead", store.serve(cfg.deadLetters))
 	mux.Handle(connector+"/replay-plan", store.serve(cfg.replayPlan))
 	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
 		writeError(w, http.StatusNotFound, fmt.Errorf("there is no route %s %s", r.Method, r.URL.Path))
