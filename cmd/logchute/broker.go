@@ -14,6 +14,7 @@ import (
 // serverFlags configure the broker and the HTTP listener of `broker` and `run`.
 type serverFlags struct {
 	dataDir, listen, advertise, http string
+	httpTokenFile                    string
 	insecure, fsync                  bool
 	settings                         []string
 	certificateFlags
@@ -31,7 +32,8 @@ func (f *serverFlags) register(flags *pflag.FlagSet, dataDir string) {
 	flags.StringVar(&f.dataDir, "data-dir", "", "`folder` for the log and positions (default "+dataDir+")")
 	flags.StringVar(&f.listen, "listen", "", "`address` for Kafka clients (default 127.0.0.1:9092)")
 	flags.StringVar(&f.advertise, "advertise", "", "`address` that clients are told to dial (default: the one listened on)")
-	flags.StringVar(&f.http, "http", "", "`address` for /healthz, or off (default "+defaultHTTP+")")
+	flags.StringVar(&f.http, "http", "", "`address` for the console, API, metrics and health checks, or off (default "+defaultHTTP+")")
+	flags.StringVar(&f.httpTokenFile, "http-token-file", "", "`file` that holds the token which HTTP requests must carry (default: "+tokenVariable+")")
 	flags.BoolVar(&f.insecure, "insecure", false, "allow addresses other than loopback without --auth and --keys")
 	flags.BoolVar(&f.node.Auth, "auth", false, "make clients sign in, and refuse them whatever no ACL allows")
 	f.certificateFlags.register(flags)
@@ -73,9 +75,12 @@ func (a *app) brokerCommand() *cobra.Command {
 				flags.dataDir = defaultDataDir
 			}
 			log := a.logger(cmd.ErrOrStderr(), slog.LevelInfo)
-			if err := flags.checkHTTP(); err != nil {
+			hangups := catchHangups()
+			monitor, err := flags.startMonitor(flags.dataDir, log)
+			if err != nil {
 				return err
 			}
+			defer func() { err = errors.Join(err, monitor.close()) }()
 			b, err := flags.startBroker(cmd.Context(), log)
 			if err != nil && cmd.Context().Err() != nil {
 				return nil // It was stopped while it waited for its cluster.
@@ -83,15 +88,10 @@ func (a *app) brokerCommand() *cobra.Command {
 				return err
 			}
 			defer func() { err = errors.Join(err, b.Close()) }()
-			stopHTTP, err := flags.serveHTTP(log)
-			if err != nil {
+			if err := monitor.open(cmd.Context(), watched{broker: b, brokers: []string{b.Addr()}, access: ownAccess(b)}); err != nil {
 				return err
 			}
-			defer stopHTTP()
-			select {
-			case <-cmd.Context().Done():
-			case <-b.Done():
-			}
+			reloadUntil(cmd.Context(), b.Done(), hangups, func() { log.Info("a broker has no pipeline files to reload") })
 			return nil
 		},
 	}

@@ -52,7 +52,7 @@ func completeArgument(cmd *cobra.Command, args []string, _ string) ([]string, co
 		return nil, cobra.ShellCompDirectiveDefault
 	case name == "TOPIC", strings.HasPrefix(path, "logchute topic "):
 		words = namesIn(pipelinesHere()).topics
-	case strings.HasPrefix(path, "logchute group "):
+	case name == "CONNECTOR", strings.HasPrefix(path, "logchute group "):
 		words = namesIn(pipelinesHere()).groups
 	case path == "logchute connectors":
 		for _, c := range describeConnectors(builtinConnectors()) {

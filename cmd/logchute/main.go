@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"os"
 	"os/signal"
 	"syscall"
@@ -42,17 +43,21 @@ func execute() int {
 	if err == nil {
 		return 0
 	}
-	if mistakes, ok := errors.AsType[spec.Errors](err); ok {
-		fmt.Fprintln(os.Stderr, mistakes)
-		return exitUsage
-	}
-	fmt.Fprintln(os.Stderr, "logchute:", err)
+	mistakes, inFiles := errors.AsType[spec.Errors](err)
 	// What fails before a command starts is its name, flags or arguments.
-	if _, usage := errors.AsType[usageError](err); usage || !app.started {
-		fmt.Fprintf(os.Stderr, "See '%s --help'.\n", command.CommandPath())
-		return exitUsage
+	_, usage := errors.AsType[usageError](err)
+	usage = usage || !app.started
+	switch {
+	case app.logFormat == "json":
+		app.logger(os.Stderr, slog.LevelError).Error("failed", "cause", err.Error())
+	case inFiles:
+		fmt.Fprintln(os.Stderr, mistakes)
+	case usage:
+		fmt.Fprintf(os.Stderr, "logchute: %v\nSee '%s --help'.\n", err, command.CommandPath())
+	default:
+		fmt.Fprintln(os.Stderr, "logchute:", err)
 	}
-	if errors.Is(err, broker.ErrConfig) || errors.Is(err, connect.ErrConfig) {
+	if inFiles || usage || errors.Is(err, broker.ErrConfig) || errors.Is(err, connect.ErrConfig) {
 		return exitUsage
 	}
 	return exitFailure

@@ -78,10 +78,13 @@ func (f *pluginFolder) Load(wanted spec.Plugin) (connectors spec.Connectors, _ e
 	if err != nil {
 		return connectors, err
 	}
+	use := pluginUse{plugin: plugin, path: f.path(wanted.Type)}
 	if source, ok := plugin.Source(); ok {
+		source.New = tracked(f.app, use, source.New)
 		connectors.Sources = append(connectors.Sources, source)
 	}
 	if sink, ok := plugin.Sink(); ok {
+		sink.New = tracked(f.app, use, sink.New)
 		connectors.Sinks = append(connectors.Sinks, sink)
 	}
 	return connectors, nil

@@ -18,9 +18,12 @@ import (
 // app is what the commands share.
 type app struct {
 	logLevel  string
+	logFormat string
 	pluginDir string
-	// plugins are those that have been loaded. They run until the command ends.
+	// plugins are those that have been loaded. They run until the command ends, or a
+	// reload leaves them with no uses.
 	plugins []*host.Plugin
+	uses    []pluginUse
 	// started is set once the command line has been accepted.
 	started bool
 }
@@ -39,16 +42,18 @@ A flag can also be given as a variable: --data-dir is LOGCHUTE_DATA_DIR.`,
 	}
 	root.PersistentFlags().StringVar(&a.logLevel, "log-level", "",
 		"debug, info, warn or error (default info for a process that keeps running, otherwise warn)")
+	root.PersistentFlags().StringVar(&a.logFormat, "log-format", "text", "how to write logs: text or json")
 	root.SetFlagErrorFunc(suggestFlag)
 	for _, cmd := range []*cobra.Command{a.runCommand(), a.validateCommand(), a.replayCommand(), a.verifyCommand(), a.schemaCommand()} {
 		root.AddCommand(a.withPluginDir(cmd, defaultPluginDir+" beside the pipeline file"))
 	}
 	root.AddCommand(
-		a.brokerCommand(), a.connectorsCommand(), a.pluginCommand(),
+		a.brokerCommand(), statusCommand(), a.connectorsCommand(), a.pluginCommand(),
 		a.topicCommand(), a.produceCommand(), a.consumeCommand(), a.groupCommand(), a.clusterCommand(),
 		a.userCommand(), a.aclCommand(), a.keysCommand(), a.deadCommand(), a.initCommand(), versionCommand(),
 	)
 	root.AddCommand(a.pipelineSchemaCommand())
+	root.AddCommand(controlCommands()...)
 	addCompletion(root)
 	return root
 }
@@ -60,6 +65,9 @@ func (a *app) accept(cmd *cobra.Command, _ []string) error {
 	if a.logLevel != "" && new(slog.Level).UnmarshalText([]byte(a.logLevel)) != nil {
 		return fmt.Errorf("--log-level is %q; write debug, info, warn or error", a.logLevel)
 	}
+	if a.logFormat != "text" && a.logFormat != "json" {
+		return fmt.Errorf("--log-format is %q; write text or json", a.logFormat)
+	}
 	a.started = true
 	return nil
 }
@@ -69,7 +77,18 @@ func (a *app) logger(w io.Writer, level slog.Level) *slog.Logger {
 	if a.logLevel != "" {
 		_ = level.UnmarshalText([]byte(a.logLevel)) // accept has checked it.
 	}
+	if a.logFormat == "json" {
+		return slog.New(slog.NewJSONHandler(w, &slog.HandlerOptions{Level: level, ReplaceAttr: spellOut}))
+	}
 	return slog.New(slog.NewTextHandler(w, &slog.HandlerOptions{Level: level}))
+}
+
+// spellOut has JSON say what text does, such as 1.5s and not a count of nanoseconds.
+func spellOut(_ []string, attr slog.Attr) slog.Attr {
+	if value, ok := attr.Value.Any().(fmt.Stringer); ok && attr.Value.Kind() != slog.KindTime {
+		attr.Value = slog.StringValue(fmt.Sprint(value))
+	}
+	return attr
 }
 
 // noVariable annotates a flag whose name means something else on another command.

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime/debug"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -31,7 +32,8 @@ func (a *app) runCommand() *cobra.Command {
 		Short: "Run pipelines, on an embedded broker unless --brokers is given",
 		Long: `Run pipelines, on an embedded broker unless --brokers is given.
 
-SIGINT and SIGTERM commit what has been read, and exit. With --once the broker
+SIGINT and SIGTERM commit what has been read, and exit. SIGHUP reads the files
+again, and leaves the old pipelines running if one is wrong. With --once the broker
 takes a free port and HTTP is off, unless --listen or --http say otherwise.`,
 		Example: "  logchute run pipelines/quickstart.yaml --once",
 		Args:    arguments,
@@ -72,7 +74,34 @@ func (f *runFlags) complete(cmd *cobra.Command, firstPipeline string) error {
 		f.http = cmp.Or(f.http, "off")
 		f.retryFor = cmp.Or(f.retryFor, time.Minute)
 	}
-	return f.checkHTTP()
+	return nil
+}
+
+// reach returns the flags that take another command to --brokers. None holds a secret.
+func (f *runFlags) reach() []string {
+	words := []string{"--brokers", strings.Join(f.brokers, ",")}
+	if f.access.tls {
+		words = append(words, "--tls")
+	}
+	absolute := func(path string) string {
+		if whole, err := filepath.Abs(path); path != "" && err == nil {
+			return whole
+		}
+		return path
+	}
+	for _, flag := range [][]string{
+		{"--tls-ca", absolute(f.access.ca)},
+		{"--client-cert", absolute(f.access.cert)},
+		{"--client-key", absolute(f.access.key)},
+		{"--user", f.access.user},
+		{"--password-file", absolute(f.access.passwordFile)},
+		{"--sasl-mechanism", f.access.mechanism},
+	} {
+		if flag[1] != "" {
+			words = append(words, flag...)
+		}
+	}
+	return words
 }
 
 var errCutShort = errors.New("stopped before the end; run it again to land the rest")
@@ -99,6 +128,10 @@ func limitMemory(budget sizeFlag) {
 
 func (a *app) run(cmd *cobra.Command, flags *runFlags, paths []string) (err error) {
 	began, ctx := time.Now(), cmd.Context()
+	var hangups <-chan os.Signal
+	if !flags.once {
+		hangups = catchHangups()
+	}
 	pipelines, err := a.loadPipelines(cmd, paths)
 	if err != nil {
 		return err
@@ -111,47 +144,48 @@ func (a *app) run(cmd *cobra.Command, flags *runFlags, paths []string) (err erro
 	}
 	log := a.logger(bar, level)
 
-	brokers := flags.brokers
-	var access connect.Access
-	var brokerDone <-chan struct{}
-	if len(brokers) == 0 {
-		b, startErr := flags.startBroker(ctx, log)
-		if startErr != nil {
-			return flags.startFailure(ctx, startErr)
+	shown, folder := watched{brokers: flags.brokers}, flags.dataDir
+	if len(flags.brokers) > 0 {
+		if shown.access, err = flags.access.load(cmd); err != nil {
+			return err
 		}
-		defer func() { err = errors.Join(err, b.Close()) }()
-		brokers, access, brokerDone = []string{b.Addr()}, ownAccess(b), b.Done()
-	} else if access, err = flags.access.load(cmd); err != nil {
-		return err
+		shown.reach = flags.reach()
+		folder, _ = noticeFolders(flags.dataDir)
 	}
-	stopHTTP, err := flags.serveHTTP(log)
+	monitor, err := flags.startMonitor(folder, log)
 	if err != nil {
 		return err
 	}
-	defer stopHTTP()
+	defer func() { err = errors.Join(err, monitor.close()) }()
+	if len(flags.brokers) == 0 {
+		if shown.broker, err = flags.startBroker(ctx, log); err != nil {
+			return flags.startFailure(ctx, err)
+		}
+		defer func() { err = errors.Join(err, shown.broker.Close()) }()
+		shown.brokers, shown.access = []string{shown.broker.Addr()}, ownAccess(shown.broker)
+	}
 
 	runtime, err := connect.Start(ctx, connect.Config{
-		Pipelines: pipelines, Brokers: brokers, Access: access, DataDir: flags.dataDir,
+		Pipelines: pipelines, Brokers: shown.brokers, Access: shown.access, DataDir: flags.dataDir,
 		Memory: int64(flags.memory), Once: flags.once, RetryFor: flags.retryFor, Logger: log,
 	})
 	if err != nil {
 		return flags.startFailure(ctx, err)
 	}
+	shown.runtime = runtime
+	if err := monitor.open(ctx, shown); err != nil {
+		return errors.Join(err, runtime.Close())
+	}
 	log.Info("running", "pipelines", len(pipelines), "data_dir", flags.dataDir)
 
-	switch {
-	case flags.once:
+	done := runtime.Done()
+	if shown.broker != nil {
+		done = shown.broker.Done() // It has clients of its own, whatever becomes of the connectors.
+	}
+	if flags.once {
 		bar.follow(ctx, runtime)
-	case len(flags.brokers) == 0:
-		select { // The broker has clients of its own, whatever becomes of the connectors.
-		case <-ctx.Done():
-		case <-brokerDone:
-		}
-	default:
-		select {
-		case <-ctx.Done():
-		case <-runtime.Done():
-		}
+	} else {
+		reloadUntil(ctx, done, hangups, func() { monitor.Reloaded(a.reload(cmd, paths, runtime, log)) })
 	}
 	interrupted := ctx.Err() != nil
 	if interrupted {

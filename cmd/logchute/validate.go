@@ -110,5 +110,6 @@ func (a *app) loadPipelines(cmd *cobra.Command, paths []string) (pipelines []*sp
 	if all != nil {
 		return pipelines, all
 	}
+	a.digestPrograms(pipelines)
 	return pipelines, nil
 }
