@@ -48,6 +48,7 @@ func (e *LockedError) Error() string {
 type Broker struct {
 	addr        string
 	node        *node.Node
+	server      *kafka.Server
 	credentials Credentials
 	// stops undo the steps of starting, and run last first.
 	stops    []func() error
@@ -127,8 +128,8 @@ func (b *Broker) open(ctx context.Context, p plan, fsys vfs.FS) error {
 
 	// The node's own view of the metadata waits for its disk, and a revocation must not.
 	guard := auth.NewGuard(auth.Config{Enforce: p.Auth, SuperUsers: p.settings.Security.SuperUsers, Builtin: builtin, Metadata: n.Cluster().State})
-	server := kafka.Serve(listener, kafka.Config{Node: n, Groups: groups, Guard: guard, TLS: p.TLS, Logger: p.Logger})
-	b.stops = append(b.stops, server.Close, n.HandOver, lock.Withdraw)
+	b.server = kafka.Serve(listener, kafka.Config{Node: n, Groups: groups, Guard: guard, TLS: p.TLS, Logger: p.Logger})
+	b.stops = append(b.stops, b.server.Close, n.HandOver, lock.Withdraw)
 
 	if err := lock.Announce(b.addr); err != nil {
 		return fmt.Errorf("data directory %s: %w", p.DataDir, err)

@@ -67,7 +67,7 @@ func (b *Broker) Ready() error { return b.node.Unready() }
 // Stats answers from memory, in a time that grows with the number of partitions.
 func (b *Broker) Stats() Stats {
 	self := b.node.ID()
-	s := Stats{NodeID: int32(self), Controller: b.node.Controls()}
+	s := Stats{NodeID: int32(self), Controller: b.node.Controls(), Connections: b.server.Connections(), Refusals: b.server.Refusals()}
 	state := b.node.Survey(func(t *meta.Topic, traffic *partition.Traffic, replicas []partition.Condition) {
 		for _, p := range t.Partitions {
 			s.count(p, self)

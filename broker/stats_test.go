@@ -19,9 +19,10 @@ func TestStatsCountEachStoredRecordOnce(t *testing.T) {
 	r.code("produce", r.produce("t", b).ErrorCode, nil)
 	r.code("its retry", r.produce("t", b).ErrorCode, nil)
 	r.createTopic("later", 1)
+	r.fetch("t", 1)
 
 	r.equal("topic", r.topicStats("t"), TopicStats{
-		Name: "t", RecordsIn: 3, BytesIn: int64(len(b)),
+		Name: "t", RecordsIn: 3, BytesIn: int64(len(b)), RecordsOut: 2, BytesOut: int64(len(b)),
 		Partitions: []PartitionStats{{Leader: 1, Replicas: []int32{1}, ISR: []int32{1}, Online: true, HighWatermark: 3, EndOffset: 3, Size: int64(len(b))}},
 	})
 	s := r.Stats()

@@ -83,7 +83,7 @@ func (d *decompressor) decompress(codec Codec, src []byte) ([]byte, error) {
 	}
 	switch {
 	case errors.Is(err, ErrTooLarge):
-		return nil, fmt.Errorf("%w, to more than %d bytes; send smaller batches", ErrExpands, d.limit)
+		return nil, fmt.Errorf("%w to more than %d bytes; send smaller batches", ErrExpands, d.limit)
 	case err != nil:
 		return nil, fmt.Errorf("%w: %v: %w", ErrInvalid, codec, err)
 	}

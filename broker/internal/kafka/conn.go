@@ -2,21 +2,24 @@ package kafka
 
 import (
 	"bufio"
+	"bytes"
 	"context"
 	"errors"
+	"io"
 	"net"
 	"sync"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
+	"golang.org/x/sync/semaphore"
 )
 
+// A connection has only so many places for unanswered requests. Beyond them the
+// server stops reading, and TCP slows the client down. A produce request keeps
+// nothing but its response, so it takes fewer than another.
 const (
-	// maxInFlight bounds a connection's unanswered requests. Beyond it the
-	// server stops reading, and TCP slows the client down.
-	maxInFlight = 64
-	// maxKeptBuffer bounds the buffers that are reused, so that one huge
-	// request or response does not pin its memory.
-	maxKeptBuffer = 8 << 20
+	allPlaces          = 64
+	placesOfOther      = 8
+	partitionsPerPlace = 256
 )
 
 // conn is one client's connection, served by two goroutines.
@@ -30,26 +33,39 @@ type conn struct {
 	socket net.Conn
 	in     *bufio.Reader
 	caller *caller
+	pace   pace
 
-	queue chan turn
+	queue  chan *turn
+	places *semaphore.Weighted
 	// unfinished counts queued requests other than produces. A produce waits for
 	// them, so that requests take effect in the order sent.
 	unfinished sync.WaitGroup
-	out        []byte // the writer's buffer
+	// out is responses not yet sent. It is the writer's, but the reader may use it
+	// while it holds every place.
+	out []byte
 }
 
 // turn is a place in the order of responses. It holds a frame to be handled,
 // or a produce that has been appended.
 type turn struct {
 	frame       frame
+	lease       lease
 	produced    *produced
 	correlation int32
 }
 
-func (s *Server) serve(ctx context.Context, socket net.Conn) {
+func (t *turn) places() int64 {
+	if t.produced == nil {
+		return placesOfOther
+	}
+	return min(1+int64(t.produced.partitions/partitionsPerPlace), allPlaces)
+}
+
+// serve returns why the connection ended.
+func (s *Server) serve(ctx context.Context, socket net.Conn) error {
 	ctx, end := context.WithCancelCause(ctx)
 	// This closes the socket beneath any TLS, which waits for no client.
-	stop := context.AfterFunc(ctx, func() { socket.Close() })
+	defer context.AfterFunc(ctx, func() { socket.Close() })()
 
 	c := &conn{server: s}
 	var err error
@@ -58,20 +74,23 @@ func (s *Server) serve(ctx context.Context, socket net.Conn) {
 	} else {
 		c.run(ctx, end)
 	}
-	stop()
-	socket.Close()
-
-	if err := context.Cause(ctx); errors.Is(err, errProtocol) {
-		s.logger.Warn("closed a connection", "client", socket.RemoteAddr().String(), "error", err)
-	}
+	return context.Cause(ctx)
 }
 
 func (c *conn) run(ctx context.Context, end context.CancelCauseFunc) {
-	c.queue = make(chan turn, maxInFlight)
+	c.queue, c.places = make(chan *turn, allPlaces), semaphore.NewWeighted(allPlaces)
+	c.pace.start(c.socket, &c.server.node.Settings().Limits, c.busy)
+	early, _ := c.in.Peek(c.in.Buffered())
+	c.in.Reset(io.MultiReader(bytes.NewReader(bytes.Clone(early)), &c.pace))
+
 	var wg sync.WaitGroup
 	wg.Go(func() {
 		defer close(c.queue)
-		end(c.read(ctx))
+		var err error
+		for err == nil {
+			err = c.read(ctx)
+		}
+		end(err)
 	})
 	// The reader ends when the socket closes. The writer outlasts it, to release
 	// whatever it has queued.
@@ -82,93 +101,175 @@ func (c *conn) run(ctx context.Context, end context.CancelCauseFunc) {
 			}
 		}
 		if t.produced == nil {
+			t.lease.release()
 			c.unfinished.Done()
 		}
+		c.places.Release(t.places())
 	}
 	wg.Wait()
 }
 
+// busy reports whether a request is unanswered.
+func (c *conn) busy() bool {
+	free := c.places.TryAcquire(allPlaces)
+	if free {
+		c.places.Release(allPlaces)
+	}
+	return !free
+}
+
+// read takes one request.
 func (c *conn) read(ctx context.Context) error {
-	r := c.in
-	for {
-		f, err := c.server.readPrefix(r)
-		if err == nil {
-			err = c.caller.checkRevoked()
+	t := &turn{}
+	err := c.admit(ctx, t)
+	switch {
+	case err != nil:
+		return err
+	case t.frame.api.key != kmsg.Produce:
+		if err = t.frame.readData(c.in, nil); err == nil {
+			err = c.enqueue(ctx, t)
 		}
 		if err != nil {
-			return err
+			t.lease.release()
 		}
-		if f.api.key == kmsg.Produce {
-			err = c.readProduce(ctx, r, f)
-		} else if err = f.readData(r, nil); err == nil {
-			c.unfinished.Add(1)
-			c.queue <- turn{frame: f}
-		}
-		if err != nil {
-			return err
-		}
+		return err
 	}
+	if err := c.produce(ctx, t); err != nil || t.produced == nil {
+		return err
+	}
+	// With nothing to wait for, waking the writer would cost more than writing.
+	if t.produced.poll() && c.places.TryAcquire(allPlaces) {
+		defer c.places.Release(allPlaces)
+		return c.answer(ctx, t)
+	}
+	return c.enqueue(ctx, t)
 }
 
-func (c *conn) readProduce(ctx context.Context, r *bufio.Reader, f frame) error {
-	buf := c.server.frames.Get().(*[]byte)
+// admit waits for the start of a request, and then for the memory to read the rest.
+func (c *conn) admit(ctx context.Context, t *turn) (err error) {
+	c.pace.betweenRequests()
+	if _, err := c.in.Peek(1); err != nil {
+		return err
+	}
+	c.pace.inRequest(lease{})
+	if t.frame, err = c.server.readPrefix(c.in); err != nil {
+		return err
+	}
+	// A length that is only claimed reserves nothing.
+	if _, err := c.in.Peek(min(t.frame.size, readBuffer-prefixSize)); err != nil {
+		return err
+	}
+	if t.frame.api.key == kmsg.Produce {
+		c.unfinished.Wait()
+	}
+	if err := errors.Join(ctx.Err(), c.caller.checkRevoked()); err != nil {
+		return err
+	}
+	t.lease, err = c.server.memory.take(ctx, &t.frame, c.pace.limits.Transfer)
+	c.pace.inRequest(t.lease) // That wait was not the client's doing.
+	return err
+}
+
+// produce reads and appends a request, and gives up its memory. It sets
+// t.produced if a response is due.
+func (c *conn) produce(ctx context.Context, t *turn) error {
+	buf := c.server.buffers.get(t.frame.capacity())
 	defer func() {
-		if cap(f.data) <= maxKeptBuffer {
-			*buf = f.data
-			c.server.frames.Put(buf)
-		}
+		*buf, t.frame.data = t.frame.data, nil
+		c.server.buffers.put(buf)
+		t.lease.release()
 	}()
-	if err := f.readData(r, *buf); err != nil {
+	if err := t.frame.readData(c.in, *buf); err != nil {
 		return err
-	}
-	req, err := f.decode()
-	if err != nil {
-		return err
-	}
-	c.unfinished.Wait()
-
-	produce := req.body.(*kmsg.ProduceRequest)
-	p := c.server.produce(ctx, client{req.clientID, c.caller}, produce)
-	if produce.Acks == 0 {
-		return p.unacknowledged()
-	}
-	c.queue <- turn{produced: p, correlation: req.correlation}
-	return nil
-}
-
-func (c *conn) answer(ctx context.Context, t turn) error {
-	if t.produced != nil {
-		return c.write(ctx, t.correlation, t.produced.await(ctx))
 	}
 	req, err := t.frame.decode()
 	if err != nil {
 		return err
 	}
+	produce := req.body.(*kmsg.ProduceRequest)
+	p := c.server.produce(ctx, client{req.clientID, c.caller}, produce)
+	if produce.Acks == 0 {
+		return p.unacknowledged()
+	}
+	t.produced, t.correlation = p, req.correlation
+	return nil
+}
+
+func (c *conn) enqueue(ctx context.Context, t *turn) error {
+	if err := c.places.Acquire(ctx, t.places()); err != nil {
+		return err
+	}
+	if t.produced == nil {
+		c.unfinished.Add(1)
+	}
+	c.queue <- t
+	return nil
+}
+
+// answer lets the responses that one commit has settled share a write, and keeps
+// none back while it waits for another.
+func (c *conn) answer(ctx context.Context, t *turn) error {
+	if t.produced == nil || !t.produced.poll() {
+		if err := c.flush(); err != nil {
+			return err
+		}
+	}
+	correlation, resp, err := c.handle(ctx, t)
+	if err != nil {
+		return err
+	}
+	fetched, isFetch := resp.(*fetchResponse)
+	if isFetch {
+		defer fetched.release()
+	}
+	if ctx.Err() != nil {
+		return ctx.Err() // The response may be that of a wait cut short.
+	}
+
+	start := len(c.out)
+	c.out = appendHeader(c.out, correlation, resp)
+	if isFetch {
+		return c.send(func() error { return fetched.send(c.socket, &c.out) })
+	}
+	c.out = resp.AppendTo(c.out)
+	setLength(c.out[start:], 0)
+	if len(c.queue) > 0 && len(c.out) < readBuffer {
+		return nil
+	}
+	return c.flush()
+}
+
+func (c *conn) handle(ctx context.Context, t *turn) (correlation int32, _ kmsg.Response, _ error) {
+	if t.produced != nil {
+		return t.correlation, t.produced.await(ctx), nil
+	}
+	req, err := t.frame.decode()
+	if err != nil {
+		return 0, nil, err
+	}
 	if req.body == nil {
-		return c.write(ctx, req.correlation, c.server.unsupportedAPIVersions())
+		return req.correlation, c.server.unsupportedAPIVersions(), nil
 	}
 	resp := t.frame.api.handler(ctx, client{req.clientID, c.caller}, req.body)
 	resp.SetVersion(t.frame.version)
-	return c.write(ctx, req.correlation, resp)
+	return req.correlation, resp, nil
 }
 
-func (c *conn) write(ctx context.Context, correlation int32, resp kmsg.Response) error {
-	if ctx.Err() != nil {
-		// The response may be that of a wait cut short, so it must not get out
-		// ahead of the close. It still goes the usual way, which releases its files.
-		c.socket.Close()
+func (c *conn) flush() error {
+	if len(c.out) == 0 {
+		return nil
 	}
-	out := appendHeader(c.out[:0], correlation, resp)
-	var err error
-	if fetched, ok := resp.(*fetchResponse); ok {
-		out, err = fetched.send(c.socket, out)
-	} else {
-		out = resp.AppendTo(out)
-		setLength(out, 0)
-		_, err = c.socket.Write(out)
-	}
-	if cap(out) <= smallRequest {
-		c.out = out
+	return c.send(func() error {
+		_, err := c.socket.Write(c.out)
+		return err
+	})
+}
+
+// send has write empty c.out, and lets go of a buffer that a large response has grown.
+func (c *conn) send(write func() error) error {
+	err := c.pace.respond(write)
+	if c.out = c.out[:0]; cap(c.out) > 2*readBuffer {
+		c.out = nil
 	}
 	return err
 }

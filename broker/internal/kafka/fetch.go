@@ -4,7 +4,8 @@ package kafka
 //
 // Returns stored batches below the high watermark, from the one that holds the
 // offset. The first batch of a response is whole, whatever the limits. Short of
-// MinBytes the request parks until a high watermark rises or MaxWait passes.
+// MinBytes the request parks until a high watermark rises or MaxWait passes,
+// which counts for no more than connections.max.idle.ms.
 //
 // Version 13 names topics by id, so a topic that was deleted and made again
 // gives UNKNOWN_TOPIC_ID. There are no sessions: session id 0 tells a client to
@@ -18,6 +19,7 @@ package kafka
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -43,7 +45,7 @@ func (s *Server) fetch(ctx context.Context, from client, req *kmsg.FetchRequest)
 
 	watcher := partition.NewWatcher()
 	defer watcher.Stop()
-	timeout := time.NewTimer(time.Duration(req.MaxWaitMillis) * time.Millisecond)
+	timeout := time.NewTimer(min(time.Duration(req.MaxWaitMillis)*time.Millisecond, s.node.Settings().Limits.Idle))
 	defer timeout.Stop()
 	for {
 		// Each partition is watched before it is read, so no rise is missed.
@@ -73,6 +75,7 @@ func (s *Server) readFetch(from client, req *kmsg.FetchRequest, watcher *partiti
 	for i, t := range req.Topics {
 		outs := make([]kmsg.FetchResponseTopicPartition, len(t.Partitions))
 		resp.Topics[i] = kmsg.FetchResponseTopic{Topic: t.Topic, TopicID: t.TopicID, Partitions: outs}
+		resp.records = slices.Grow(resp.records, len(outs))
 		for j, asked := range t.Partitions {
 			var got partition.Fetched
 			replica, err := s.fetchSource(from, req.Version, &t, asked.Partition)
@@ -106,7 +109,7 @@ func (s *Server) readFetch(from client, req *kmsg.FetchRequest, watcher *partiti
 					ProducerID: int64(aborted.Producer), FirstOffset: int64(aborted.First),
 				})
 			}
-			resp.records = append(resp.records, got.Records)
+			resp.records = append(resp.records, records{got.Records, replica, batch.Offset(asked.FetchOffset)})
 			resp.size += got.Records.Len()
 			resp.urgent = resp.urgent || err != nil || got.More
 		}

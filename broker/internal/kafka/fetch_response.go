@@ -1,20 +1,38 @@
 package kafka
 
 import (
+	"bufio"
 	"io"
+	"sync"
 
 	"github.com/twmb/franz-go/pkg/kbin"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/logchute/logchute/broker/internal/batch"
 	"github.com/logchute/logchute/broker/internal/log"
+	"github.com/logchute/logchute/broker/internal/partition"
 )
+
+// gatherBytes is the most that is gathered for one write. Up to this size, copying
+// records costs less than the packets and wake-ups of sending them by themselves.
+const gatherBytes = 32 << 10
+
+// gatherers only saves allocating a buffer for each response.
+var gatherers = sync.Pool{New: func() any { return bufio.NewWriterSize(nil, gatherBytes) }}
+
+// records is one partition's part of a response.
+type records struct {
+	log.Span
+	replica *partition.Partition
+	from    batch.Offset
+}
 
 // fetchResponse is a response whose record batches are still in their files.
 // It encodes itself, so that they go from there to the socket.
 type fetchResponse struct {
 	kmsg.FetchResponse
-	records []log.Span // one for each partition, in the response's order
-	size    int        // of all the records
+	records []records // one for each partition, in the response's order
+	size    int       // of all the records
 	// urgent is set when waiting would not help: a partition has an error, or
 	// has more records than one response can take.
 	urgent bool
@@ -26,30 +44,48 @@ func (r *fetchResponse) release() {
 	}
 }
 
-// send writes the response after the header in buf, and returns buf for reuse.
-func (r *fetchResponse) send(w io.Writer, buf []byte) ([]byte, error) {
-	defer r.release()
-	buf, gaps := r.appendAroundRecords(buf)
-	setLength(buf, r.size)
+// send writes the header in buf and the response, for which it extends buf.
+func (r *fetchResponse) send(socket io.Writer, buf *[]byte) error {
+	around, gaps := r.appendAroundRecords(*buf)
+	*buf = around
+	setLength(around, r.size)
 
+	w := gatherers.Get().(*bufio.Writer)
+	defer gatherers.Put(w)
+	w.Reset(socket)
+	defer w.Reset(nil)
 	sent := 0
-	for i, records := range r.records {
-		if records.Len() == 0 {
-			continue
+	for i := range r.records {
+		if part := &r.records[i]; part.Len() > 0 {
+			_, _ = w.Write(around[sent:gaps[i]]) // An error stays until a flush.
+			if err := part.send(w, socket); err != nil {
+				return err
+			}
+			sent = gaps[i]
 		}
-		if _, err := w.Write(buf[sent:gaps[i]]); err != nil {
-			return buf, err
-		}
-		if _, err := records.WriteTo(w); err != nil {
-			return buf, err
-		}
-		sent = gaps[i]
 	}
-	if sent == len(buf) {
-		return buf, nil
+	_, _ = w.Write(around[sent:])
+	return w.Flush()
+}
+
+// send adds the records to w if they are few, and otherwise has them follow it
+// from their file to its socket.
+func (r *records) send(w *bufio.Writer, socket io.Writer) error {
+	r.replica.Sent(int(r.Next()-r.from), r.Len())
+	if r.Len() > w.Available() {
+		if err := w.Flush(); err != nil {
+			return err
+		}
 	}
-	_, err := w.Write(buf[sent:])
-	return buf, err
+	if r.Len() > gatherBytes {
+		_, err := r.WriteTo(socket)
+		return err
+	}
+	data, err := r.AppendTo(w.AvailableBuffer())
+	if err == nil {
+		_, err = w.Write(data)
+	}
+	return err
 }
 
 // appendAroundRecords encodes all but the records, and returns where in the

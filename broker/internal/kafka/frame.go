@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 
 	"github.com/twmb/franz-go/pkg/kbin"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -50,12 +49,20 @@ func (s *Server) readPrefix(r *bufio.Reader) (frame, error) {
 	case size < prefixSize:
 		return frame{}, fmt.Errorf("%w: a %s request cannot be %d bytes long", errProtocol, key.Name(), size)
 	case size > a.maxBytes:
-		return frame{}, fmt.Errorf("%w: a %s request of %d bytes is over the limit of %d", errProtocol, key.Name(), size, a.maxBytes)
+		return frame{}, a.tooLarge(size)
 	case !a.supports(version) && key != kmsg.ApiVersions:
 		return frame{}, fmt.Errorf("%w: %s version %d is outside the supported %d to %d", errProtocol, key.Name(), version, a.minVersion, a.maxVersion)
 	}
 	_, err = r.Discard(prefixSize)
 	return frame{api: a, version: version, size: size - 4}, err
+}
+
+func (a api) tooLarge(size int) error {
+	remedy := "ask for less at a time"
+	if a.key == kmsg.Produce {
+		remedy = "send less at a time, or raise socket.request.max.bytes"
+	}
+	return requestSize.errorf("a %s request of %d bytes is over the limit of %d; %s", a.key.Name(), size, a.maxBytes, remedy)
 }
 
 func (a api) supports(version int16) bool { return a.minVersion <= version && version <= a.maxVersion }
@@ -66,7 +73,7 @@ func (f *frame) readData(r io.Reader, buf []byte) error {
 	f.data = buf[:0]
 	for have := 0; have < f.size; have = len(f.data) {
 		if have == cap(f.data) {
-			f.data = slices.Grow(f.data, min(f.size-have, max(3*have, firstRead)))
+			f.data = append(make([]byte, 0, min(f.capacity(), max(4*have, firstRead))), f.data...)
 		}
 		f.data = f.data[:min(f.size, cap(f.data))]
 		if _, err := io.ReadFull(r, f.data[have:]); err != nil {

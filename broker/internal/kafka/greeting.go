@@ -55,11 +55,11 @@ func (s *Server) greet(ctx context.Context, socket net.Conn) (net.Conn, *bufio.R
 		err = g.secure()
 	}
 	if err == nil {
-		g.in = bufio.NewReader(g.socket)
+		g.in = bufio.NewReaderSize(g.socket, readBuffer)
 		err = g.signIn(ctx)
 	}
 	if errors.Is(err, os.ErrDeadlineExceeded) {
-		err = fmt.Errorf("%w: the client did not sign in within %v (socket.connection.setup.timeout.ms)", errProtocol, timeout)
+		err = signIn.errorf("the client did not sign in within %v (socket.connection.setup.timeout.ms)", timeout)
 	}
 	if err != nil {
 		return nil, nil, nil, err
@@ -100,7 +100,7 @@ func (g *greeting) signIn(ctx context.Context) error {
 		}
 	}
 	if g.principal == nil {
-		return fmt.Errorf("%w: the client did not sign in within %d requests", errProtocol, maxGreetingRequests)
+		return signIn.errorf("the client did not sign in within %d requests", maxGreetingRequests)
 	}
 	return nil
 }
@@ -115,7 +115,7 @@ func (g *greeting) answer(ctx context.Context) error {
 	case err != nil:
 		return err
 	case !greets(f.api.key):
-		return fmt.Errorf("%w: %s from a client that has not signed in; give it a user and a password, or a certificate", errProtocol, f.api.key.Name())
+		return signIn.errorf("%s from a client that has not signed in; give it a user and a password, or a certificate", f.api.key.Name())
 	case f.size > greetingRequest && g.principal == nil:
 		return fmt.Errorf("%w: a request of %d bytes, where a client that has not signed in may send %d", errProtocol, f.size, greetingRequest)
 	}
@@ -198,7 +198,7 @@ func (g *greeting) explain(failure error) error {
 	if g.exchange == nil {
 		return fmt.Errorf("%w: %w", errProtocol, failure)
 	}
-	return fmt.Errorf("%w: user %s: %w", errProtocol, g.exchange.Claimed(), failure)
+	return signIn.errorf("user %s: %v", g.exchange.Claimed(), failure)
 }
 
 func (g *greeting) send(correlation int32, resp kmsg.Response, version int16) error {
@@ -212,7 +212,7 @@ func (g *greeting) send(correlation int32, resp kmsg.Response, version int16) er
 // checkRevoked ends a connection whose password is no longer good.
 func (c *caller) checkRevoked() error {
 	if c.Revoked() {
-		return fmt.Errorf("%w: user %s has been deleted, or has a new password", errProtocol, c.User())
+		return signIn.errorf("user %s has been deleted, or has a new password", c.User())
 	}
 	return nil
 }

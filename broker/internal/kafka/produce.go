@@ -17,6 +17,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -38,10 +39,11 @@ const (
 // produced is a produce request that has been appended but not acknowledged.
 // It keeps none of the request's bytes.
 type produced struct {
-	resp     *kmsg.ProduceResponse
-	pending  []pendingAppend
-	deadline time.Time
-	refusal  error // the first, if any
+	resp       kmsg.ProduceResponse
+	partitions int
+	pending    []pendingAppend
+	deadline   time.Time
+	refusal    error // the first, if any
 }
 
 type pendingAppend struct {
@@ -51,7 +53,7 @@ type pendingAppend struct {
 }
 
 func (s *Server) produce(ctx context.Context, from client, req *kmsg.ProduceRequest) *produced {
-	p := &produced{resp: &kmsg.ProduceResponse{Version: req.Version, Topics: make([]kmsg.ProduceResponseTopic, len(req.Topics))}}
+	p := &produced{resp: kmsg.ProduceResponse{Version: req.Version, Topics: make([]kmsg.ProduceResponseTopic, len(req.Topics))}}
 	if req.TimeoutMillis > 0 {
 		p.deadline = time.Now().Add(time.Duration(req.TimeoutMillis) * time.Millisecond)
 	}
@@ -66,6 +68,8 @@ func (s *Server) produce(ctx context.Context, from client, req *kmsg.ProduceRequ
 	for i, t := range req.Topics {
 		outs := make([]kmsg.ProduceResponseTopicPartition, len(t.Partitions))
 		p.resp.Topics[i] = kmsg.ProduceResponseTopic{Topic: t.Topic, Partitions: outs}
+		p.partitions += max(1, len(outs))
+		p.pending = slices.Grow(p.pending, len(outs))
 		for j, asked := range t.Partitions {
 			out := &outs[j]
 			out.Default()
@@ -87,6 +91,9 @@ func (s *Server) produce(ctx context.Context, from client, req *kmsg.ProduceRequ
 			if err == nil {
 				p.pending = append(p.pending, pendingAppend{replica, receipt, out})
 				continue
+			}
+			if errors.Is(err, batch.ErrExpands) {
+				s.refusals.count(decompressedSize)
 			}
 			if replica != nil {
 				// With it, a producer tells a gap in its sequence from retention.
@@ -129,28 +136,46 @@ func (p *produced) refuse(out *kmsg.ProduceResponseTopicPartition, err error) {
 	}
 }
 
-// await returns the response once every batch is committed or has failed.
+// poll reports whether every batch is committed or has failed.
+func (p *produced) poll() bool {
+	for ; len(p.pending) > 0; p.pending = p.pending[1:] {
+		a := &p.pending[0]
+		over, err := a.replica.Outcome(a.receipt)
+		if !over {
+			return false
+		}
+		p.settle(a, err)
+	}
+	return true
+}
+
+// await returns the response once that is so.
 func (p *produced) await(ctx context.Context) kmsg.Response {
-	if !p.deadline.IsZero() {
+	if len(p.pending) > 0 && !p.deadline.IsZero() {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithDeadline(ctx, p.deadline)
 		defer cancel()
 	}
-	for _, a := range p.pending {
-		if err := a.replica.Await(ctx, a.receipt); err != nil {
-			// The batch is in the log, and clients take other codes for a refusal.
-			if errors.Is(err, kerr.NotEnoughReplicas) {
-				err = errcode.Errorf(kerr.NotEnoughReplicasAfterAppend, "the records may or may not be stored: %w", err)
-			} else if !errors.Is(err, partition.ErrTopicDeleted) {
-				err = errcode.Errorf(kerr.RequestTimedOut, "the records may or may not be stored: %w", err)
-			}
-			p.refuse(a.out, err)
-			continue
-		}
+	for i := range p.pending {
+		a := &p.pending[i]
+		p.settle(a, a.replica.Await(ctx, a.receipt))
+	}
+	return &p.resp
+}
+
+func (p *produced) settle(a *pendingAppend, err error) {
+	switch {
+	case err == nil:
 		a.out.BaseOffset, a.out.LogAppendTime = int64(a.receipt.Base), a.receipt.LogAppendTime
 		a.out.LogStartOffset = int64(a.replica.StartOffset())
+	case errors.Is(err, partition.ErrTopicDeleted):
+		p.refuse(a.out, err)
+	// The batch is in the log, and clients take other codes than these for a refusal.
+	case errors.Is(err, kerr.NotEnoughReplicas):
+		p.refuse(a.out, errcode.Errorf(kerr.NotEnoughReplicasAfterAppend, "the records may or may not be stored: %w", err))
+	default:
+		p.refuse(a.out, errcode.Errorf(kerr.RequestTimedOut, "the records may or may not be stored: %w", err))
 	}
-	return p.resp
 }
 
 // unacknowledged ends a request with acks=0. A dropped connection is the only

@@ -42,8 +42,11 @@ type Server struct {
 	tls    *tls.Config
 	logger *slog.Logger
 
-	apis   map[kmsg.Key]api
-	frames sync.Pool // of *[]byte, for produce requests
+	apis     map[kmsg.Key]api
+	census   *census
+	memory   *memory
+	buffers  buffers
+	refusals *refusals
 
 	listener net.Listener
 	cancel   context.CancelFunc
@@ -66,7 +69,10 @@ func newServer(cfg Config) *Server {
 		guard:  cfg.Guard,
 		tls:    cfg.TLS,
 		logger: cfg.Logger,
-		frames: sync.Pool{New: func() any { return new([]byte) }},
+
+		census:   newCensus(cfg.Node.Settings()),
+		memory:   newMemory(cfg.Node.Settings().Limits.RequestMemory),
+		refusals: newRefusals(cfg.Logger),
 	}
 	s.apis = s.index(cfg.Node.Settings())
 	return s
@@ -79,7 +85,7 @@ func (s *Server) accept(ctx context.Context) {
 			return
 		}
 		if err == nil {
-			s.wg.Go(func() { s.serve(ctx, socket) })
+			s.welcome(ctx, socket)
 			continue
 		}
 		s.logger.Error("cannot accept a connection", "error", err)
@@ -89,6 +95,25 @@ func (s *Server) accept(ctx context.Context) {
 			return
 		}
 	}
+}
+
+// welcome serves a connection, or closes it at once if there are too many.
+func (s *Server) welcome(ctx context.Context, socket net.Conn) {
+	client := socket.RemoteAddr().String()
+	host, _, _ := net.SplitHostPort(client)
+	finish := func(why error) {
+		s.refusals.closed(client, why)
+		socket.Close()
+	}
+	if err := s.census.enter(host); err != nil {
+		finish(err)
+		return
+	}
+	s.wg.Go(func() {
+		why := s.serve(ctx, socket)
+		s.census.leave(host)
+		finish(why)
+	})
 }
 
 // Close drops every connection, which ends parked requests, and waits for
