@@ -127,7 +127,7 @@ func (r *retrier) resend(ctx context.Context) (err error) {
 
 // land is a replay that reads letters in place of the log, and replaces nothing.
 func (r *retrier) land(ctx context.Context) error {
-	replayer, err := newReplayer(ReplayConfig{RetryFor: r.cfg.RetryFor, Logger: r.cfg.Logger}, *r.sink, r.group.Client, r.budget)
+	replayer, err := newReplayer(ReplayConfig{Pipeline: r.cfg.Pipeline, RetryFor: r.cfg.RetryFor, Logger: r.cfg.Logger}, *r.sink, r.group.Client, r.budget)
 	if err != nil {
 		return err
 	}

@@ -124,6 +124,29 @@ func TestAReplaysErrorSaysWhetherTheOutcomeIsKnown(t *testing.T) {
 	}
 }
 
+func TestAReplayDoesAgainOnlyWhatTheStoreFailed(t *testing.T) {
+	c := newCluster(t)
+	c.createTopic(1, nil)
+	script := c.threeSteps()
+	script.during = func(context.Context, string) error {
+		if slices.Contains([]int{1, 6, 11}, len(script.calls)) {
+			return errors.New("the store is away")
+		}
+		return nil
+	}
+	cfg := c.replayConfig(script)
+	cfg.RetryFor = time.Hour
+	result := must[connect.ReplayResult](t)(connect.Replay(t.Context(), cfg))
+	want := []string{"begin", "begin", "1-3", "end", "3-4", "end", "3-4", "end", "7-9", "end", "commit", "commit", "close"}
+	if !slices.Equal(script.calls, want) || result.Read != 5 {
+		t.Errorf("read %d records with the calls %q; want 5 with %q", result.Read, script.calls, want)
+	}
+	script.during = func(context.Context, string) error { return sdk.ErrConflict }
+	if _, err := connect.Replay(t.Context(), cfg); !errors.Is(err, sdk.ErrConflict) {
+		t.Errorf("got %v; want a conflict to end the replay", err)
+	}
+}
+
 func TestAReplayThatIsStoppedCommitsOnlyIfItHadBegunTo(t *testing.T) {
 	c := newCluster(t)
 	c.createTopic(1, nil)

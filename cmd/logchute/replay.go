@@ -26,6 +26,7 @@ type replayFlags struct {
 	dryRun, yes, asJSON bool
 	allowFewer, restore bool
 	memory              sizeFlag
+	retryFor            time.Duration
 	keepsTable          bool
 }
 
@@ -55,6 +56,7 @@ records again when it next runs.`,
 	cmd.Flags().BoolVar(&flags.allowFewer, "allow-fewer", false, "go on if the log has fewer records than first landed, and lose the other rows")
 	cmd.Flags().BoolVar(&flags.restore, "restore", false, "go on if files to replace are missing, and bring their rows back")
 	cmd.Flags().Var(&flags.memory, "memory", "the process's memory budget; past it, records spill to TMPDIR")
+	cmd.Flags().DurationVar(&flags.retryFor, "retry-for", time.Minute, "how long the table's store may keep failing")
 	cmd.Flags().BoolVar(&flags.asJSON, "json", false, "print the plan and the result as one JSON object")
 	return cmd
 }
@@ -63,8 +65,8 @@ func (f *replayFlags) run(cmd *cobra.Command, paths []string) error {
 	if f.from.text == "" {
 		return usagef("--from is missing; write %s", pointHelp)
 	}
-	if f.memory == 0 {
-		return usagef("--memory must be above zero")
+	if f.memory == 0 || f.retryFor < 0 {
+		return usagef("--memory must be above zero, and --retry-for cannot be negative")
 	}
 	pipelines, err := f.app.loadPipelines(cmd, paths)
 	if err != nil {
@@ -77,7 +79,7 @@ func (f *replayFlags) run(cmd *cobra.Command, paths []string) error {
 	limitMemory(f.memory)
 	cfg := connect.ReplayConfig{
 		Pipeline: pipelines[0], Sink: sink.Name, From: connect.Point(f.from.Point),
-		AllowFewer: f.allowFewer, Restore: f.restore, Memory: int64(f.memory),
+		AllowFewer: f.allowFewer, Restore: f.restore, Memory: int64(f.memory), RetryFor: f.retryFor,
 	}
 	if f.to.text != "" {
 		cfg.To = new(connect.Point(f.to.Point))

@@ -77,7 +77,7 @@ func (f *verifyFlags) run(cmd *cobra.Command, paths []string) (err error) {
 			if len(results) > 0 {
 				fmt.Fprintln(cmd.OutOrStdout())
 			}
-			failures = append(failures, printVerified(cmd.OutOrStdout(), result, f.replayPrefix(cmd, pipeline, sink)))
+			failures = append(failures, printVerified(cmd.OutOrStdout(), result, f.replayPrefix(cmd, pipeline, sink.Name)))
 		}
 		results = append(results, result)
 	}
@@ -104,13 +104,13 @@ func (f *verifyFlags) tables(pipeline *spec.Pipeline) ([]spec.Sink, error) {
 }
 
 // replayPrefix returns the start of a replay command for the same table and log.
-func (f *verifyFlags) replayPrefix(cmd *cobra.Command, pipeline *spec.Pipeline, sink spec.Sink) string {
-	command := fmt.Sprintf("logchute replay %s --sink %s", shellWord(pipeline.File), sink.Name)
+func (t *target) replayPrefix(cmd *cobra.Command, pipeline *spec.Pipeline, sink string) string {
+	command := fmt.Sprintf("logchute replay %s --sink %s", shellWord(pipeline.File), sink)
 	switch {
 	case cmd.Flags().Changed("brokers"):
-		return command + " --brokers " + shellWord(strings.Join(f.brokers, ","))
+		return command + " --brokers " + shellWord(strings.Join(t.brokers, ","))
 	case cmd.Flags().Changed("data-dir"):
-		return command + " --data-dir " + shellWord(f.dataDir)
+		return command + " --data-dir " + shellWord(t.dataDir)
 	}
 	return command
 }
