@@ -103,3 +103,16 @@ func TestKeysThatDoNotFitTheFlagsAreRefused(t *testing.T) {
 		}
 	}
 }
+
+func TestMetadataThatWasOpenToAllIsClosed(t *testing.T) {
+	r := newRig(t)
+	r.stop()
+	files, err := filepath.Glob(filepath.Join(r.cfg.DataDir, "*", "raft.db"))
+	r.ok(err)
+	r.equal("copies of the metadata", len(files), 1)
+	r.ok(os.Chmod(filepath.Dir(files[0]), 0o755))
+	r.start()
+	info, err := os.Stat(filepath.Dir(files[0]))
+	r.ok(err)
+	r.equal("its folder's mode", info.Mode().Perm(), os.FileMode(0o700))
+}

@@ -40,7 +40,7 @@ func (f *aclFlags) register(cmd *cobra.Command) {
 	flags.StringArrayVar(&f.groups, "group", nil, "the `name` of a consumer group, which may end in * too; repeat for more")
 	flags.StringArrayVar(&f.transactionalIDs, "transactional-id", nil, "a producer's transactional `id`, which may end in * too; repeat for more")
 	flags.BoolVar(&f.cluster, "cluster", false, "the cluster itself: its members, settings, users and ACLs")
-	flags.StringSliceVar(&f.hosts, "host", nil, "only for clients at these IP `addresses` (default: at any)")
+	flags.StringSliceVar(&f.hosts, "host", nil, "only for clients at these IP `addresses`, or ranges such as 10.0.0.0/8 (default: at any)")
 	typedOnly(cmd, "operation", "topic", "group", "transactional-id", "cluster", "host")
 }
 
@@ -61,8 +61,8 @@ func (f *aclFlags) acls(a *app, cmd *cobra.Command, user string, permission kmsg
 	for _, host := range f.hosts {
 		if ip, err := netip.ParseAddr(host); err == nil {
 			host = ip.Unmap().String()
-		} else if host != everything {
-			return nil, usagef("--host is %q; write an IP address, since brokers match no names or ranges", host)
+		} else if _, err := netip.ParsePrefix(host); err != nil && host != everything {
+			return nil, usagef("--host is %q; write an IP address, or a range such as 10.0.0.0/8", host)
 		}
 		g.hosts = append(g.hosts, host)
 	}

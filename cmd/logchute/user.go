@@ -81,8 +81,8 @@ func (a *app) userAdd() *cobra.Command {
 		Use: "add NAME", Short: "Add a user, whose password is asked for or read from standard input",
 		Long: `Add a user, whose password is asked for or read from standard input.
 
-Add the first with --data-dir, on a node's own machine: whoever can read a data
-directory needs no password.`,
+Add the first with --data-dir, on a node's own machine: the account that owns a
+data directory needs no password.`,
 		Example: "  logchute user add root --admin --data-dir /var/lib/logchute\n  logchute user add shop --generate > shop.password",
 	}, func(ctx context.Context, cmd *cobra.Command, client *logclient.Client, args []string) error {
 		name := args[0]

@@ -68,9 +68,10 @@ func (c *Client) DeleteUser(ctx context.Context, user string) error {
 }
 
 // mechanisms take a request each, since one may name a user only once. The
-// client's own comes last, so that it can change its own password.
+// client's own comes last, so that it can change its own password. PLAIN is
+// checked against SCRAM-SHA-256.
 func (c *Client) mechanisms() []kadm.ScramMechanism {
-	if c.Access().mechanism() == kadm.ScramSha256.String() {
+	if c.Access().mechanism() != kadm.ScramSha512.String() {
 		return []kadm.ScramMechanism{kadm.ScramSha512, kadm.ScramSha256}
 	}
 	return []kadm.ScramMechanism{kadm.ScramSha256, kadm.ScramSha512}

@@ -101,8 +101,12 @@ func (c *Cluster) start(ctx, background context.Context) error {
 	var formed bool
 	logger := newRaftLogger(c.cfg.Logger)
 	err := c.stored(func() (err error) {
-		if err := os.MkdirAll(c.cfg.Dir, 0o755); err != nil {
+		if err := os.MkdirAll(c.cfg.Dir, 0o700); err != nil {
 			return err
+		}
+		// The metadata has hashes of passwords, and an earlier release left it open to all.
+		if err := os.Chmod(c.cfg.Dir, 0o700); err != nil {
+			c.cfg.Logger.Warn("other accounts may be able to read the metadata", "error", err)
 		}
 		if c.store, err = raftboltdb.NewBoltStore(filepath.Join(c.cfg.Dir, "raft.db")); err != nil {
 			return fmt.Errorf("open raft.db: %w", err)
