@@ -2,8 +2,9 @@ package column
 
 import (
 	"encoding/base64"
-	"math"
 	"unicode/utf8"
+
+	"github.com/logchute/logchute/connectors/internal/jsonscan"
 )
 
 // The methods here shred the converter's current row into a builder's buffers.
@@ -13,14 +14,14 @@ import (
 
 func (b *Builder) appendObject(n *node, at, slot uint32) {
 	c := b.converter
-	data, tokens := c.row.record.data, c.row.record.tokens
+	text, tokens := c.row.record.padded(), c.row.record.Tokens
 	c.objects++
 	serial, step, expected := c.objects, c.row.enter(n), &n.first
-	for i, end := at+1, tokens[at].next; i < end; i = tokens[i].next {
+	for i, end := at+1, tokens[at].Next; i < end; i = tokens[i].Next {
 		t := &tokens[i]
 		step.token = i
-		member, key := *expected, data[t.keyStart:]
-		if member == nil || len(key) < maxPatternSize || !member.spelling.starts((*[maxPatternSize]byte)(key)) {
+		member := *expected
+		if member == nil || !member.spelling.starts((*[maxPatternSize]byte)(text[t.KeyStart:])) {
 			if member = c.member(n, i); member == nil {
 				continue
 			}
@@ -32,20 +33,26 @@ func (b *Builder) appendObject(n *node, at, slot uint32) {
 			continue
 		}
 		member.seen = serial
-		b.appendValue(member, t, i, slot)
+		// Most values are plain strings, which are worth sparing a call.
+		if buf := b.existing(member); t.Kind == jsonscan.String && member.kind == String && t.Flags == 0 && buf != nil {
+			buf.take(slot)
+			buf.values.AddBytes(text[t.Start+1 : t.End-1])
+		} else {
+			b.appendValue(member, t, i, slot)
+		}
 	}
 	c.row.leave()
 }
 
 func (b *Builder) appendList(n *node, at uint32, buf *buffer) {
 	c := b.converter
-	tokens := c.row.record.tokens
-	step, end := c.row.enter(n), tokens[at].next
+	tokens := c.row.record.Tokens
+	step, end := c.row.enter(n), tokens[at].Next
 	if n.element == nil || !n.element.typed {
 		c.inferElement(n, at)
 	}
-	for i := at + 1; i < end; i = tokens[i].next {
-		if n.element != nil || tokens[i].kind != NullValue && c.infer(n, nil, nil, i) != nil {
+	for i := at + 1; i < end; i = tokens[i].Next {
+		if n.element != nil || tokens[i].Kind != jsonscan.Null && c.infer(n, nil, nil, i) != nil {
 			b.appendValue(n.element, &tokens[i], i, buf.places+step.index)
 		}
 		step.index++
@@ -59,11 +66,11 @@ func (b *Builder) appendMap(n *node, at uint32, buf *buffer) {
 	step, keys := c.row.enter(n), b.buffer(n.keys)
 	c.objects++
 	serial, length := c.objects, uint32(0)
-	for i, end := at+1, record.tokens[at].next; i < end; i = record.tokens[i].next {
-		t := &record.tokens[i]
+	for i, end := at+1, record.Tokens[at].Next; i < end; i = record.Tokens[i].Next {
+		t := &record.Tokens[i]
 		step.token = i
 		switch key := record.key(t); {
-		case t.keyFlags&loneSurrogate != 0:
+		case t.KeyFlags&jsonscan.LoneSurrogate != 0:
 			c.rescue(i, BadName, nil)
 		case c.row.mapKeys.add(serial, key) > 1:
 			c.rescue(i, DuplicateKey, nil)
@@ -77,8 +84,8 @@ func (b *Builder) appendMap(n *node, at uint32, buf *buffer) {
 	c.row.leave()
 }
 
-func (b *Builder) appendValue(n *node, t *token, at, slot uint32) {
-	if t.kind == NullValue {
+func (b *Builder) appendValue(n *node, t *jsonscan.Token, at, slot uint32) {
+	if t.Kind == jsonscan.Null {
 		return
 	}
 	if n.kind == inFolder {
@@ -90,25 +97,23 @@ func (b *Builder) appendValue(n *node, t *token, at, slot uint32) {
 		buf = b.buffer(n)
 	}
 	switch {
-	case n.kind == String && t.kind == StringValue && t.flags&loneSurrogate == 0:
+	case n.kind == Int64 && t.Kind == jsonscan.Number && t.Flags == 0 && t.End-t.Start <= 18 && record.Text[t.Start] != '-':
+		buf.addInt64(n, int64(digitsValue(record.padded(), t.Start, t.End)))
+	case n.kind == String && t.Kind == jsonscan.String && t.Flags&jsonscan.LoneSurrogate == 0:
 		buf.values.AddBytes(record.contents(t))
-	case n.kind == Int64 && t.flags&smallInt != 0:
-		buf.addInt64(n, int64(t.bits))
-	case n.kind == Double && t.flags&smallFloat != 0:
-		buf.addDouble(math.Float64frombits(t.bits))
-	case n.kind == Boolean && t.kind == BoolValue:
-		buf.values.AddBool(t.bits != 0)
-	case n.kind == Struct && t.kind == ObjectValue:
+	case n.kind == Boolean && t.Kind == jsonscan.Bool:
+		buf.values.AddBool(record.Text[t.Start] == 't')
+	case n.kind == Struct && t.Kind == jsonscan.Object:
 		b.appendObject(n, at, buf.places)
 		buf.places++
-	case n.kind == List && t.kind == ArrayValue:
+	case n.kind == List && t.Kind == jsonscan.Array:
 		b.appendList(n, at, buf)
-	case n.kind == Map && t.kind == ObjectValue:
+	case n.kind == Map && t.Kind == jsonscan.Object:
 		b.appendMap(n, at, buf)
 	case n.kind == JSON && !record.hasLoneSurrogate(at):
 		buf.values.AddBytes(record.verbatim(t))
-	case t.kind == StringValue && b.convertString(n, record.contents(t), buf):
-	case t.kind == NumberValue && b.convertNumber(n, t, buf):
+	case t.Kind == jsonscan.String && b.convertString(n, record.contents(t), buf):
+	case t.Kind == jsonscan.Number && b.convertNumber(n, t, buf):
 	default:
 		b.misfit(n, at, slot)
 		return
@@ -121,7 +126,7 @@ func (b *Builder) convertString(n *node, text []byte, buf *buffer) (ok bool) {
 	var value int64
 	switch n.kind {
 	case Timestamp:
-		value, ok = ParseTimestamp(text)
+		value, ok = n.minute.parseTimestamp(text)
 	case Date:
 		value, ok = parseDate(text)
 	case Decimal:
@@ -141,9 +146,9 @@ func (b *Builder) convertString(n *node, text []byte, buf *buffer) (ok bool) {
 }
 
 // convertNumber adds a number, if n's type holds it or can widen to hold it.
-func (b *Builder) convertNumber(n *node, t *token, buf *buffer) bool {
+func (b *Builder) convertNumber(n *node, t *jsonscan.Token, buf *buffer) bool {
 	record := b.converter.row.record
-	if n.kind == Double || n.canWiden() && t.flags&fractional != 0 {
+	if n.kind == Double || n.canWiden() && t.Flags&fractional != 0 {
 		if value, ok := record.double(t); ok {
 			n.kind = Double
 			buf.addDouble(value)
@@ -166,8 +171,8 @@ func (b *Builder) convertNumber(n *node, t *token, buf *buffer) bool {
 // leaveOut drops a partition field, unless its folder does not preserve it.
 func (c *Converter) leaveOut(n *node, at uint32) {
 	record := c.row.record
-	switch t := &record.tokens[at]; {
-	case t.flags&(keep|loneSurrogate) != 0:
+	switch t := &record.Tokens[at]; {
+	case t.Flags&(jsonscan.Marked|jsonscan.LoneSurrogate) != 0:
 		c.rescue(at, PartitionValue, nil)
 	case len(n.path) > 1 && record.Lookup(n.path).token != t:
 		// The folder was chosen by an earlier duplicate of an enclosing key.

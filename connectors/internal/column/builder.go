@@ -6,6 +6,7 @@ import (
 	"time"
 	"unsafe"
 
+	"github.com/logchute/logchute/connectors/internal/jsonscan"
 	"github.com/logchute/logchute/connectors/internal/parquetfile"
 	"github.com/logchute/logchute/plugins/sdk"
 )
@@ -65,7 +66,7 @@ func (c *Converter) NewBuilder(spill Spill) *Builder {
 // anything in _rescued. It keeps no reference to its arguments. If the spill
 // fails, the row has not been added.
 func (b *Builder) Append(record *Record, from Origin) (rescued bool, err error) {
-	if len(record.tokens) == 0 {
+	if len(record.Tokens) == 0 {
 		return false, errors.New("the record has not been parsed")
 	}
 	if b.rows == maxGroupRows || b.size >= maxGroupSize || b.input >= maxGroupInput {
@@ -79,7 +80,7 @@ func (b *Builder) Append(record *Record, from Origin) (rescued bool, err error) 
 		b.appendMetadata(&from, b.rows)
 		b.unmeasured += len(from.Key) + 32
 	}
-	if record.tokens[0].kind == ObjectValue {
+	if record.Tokens[0].Kind == jsonscan.Object {
 		b.appendObject(c.root, 0, b.rows)
 	} else {
 		c.rescue(0, NotAnObject, nil)
@@ -90,8 +91,8 @@ func (b *Builder) Append(record *Record, from Origin) (rescued bool, err error) 
 	}
 	c.row.record = nil
 	b.rows++
-	b.input += len(record.data)
-	if b.unmeasured += len(record.data) + len(c.row.rescued); b.unmeasured >= 256*len(b.buffers) {
+	b.input += len(record.Text)
+	if b.unmeasured += len(record.Text) + len(c.row.rescued); b.unmeasured >= 256*len(b.buffers) {
 		b.measure()
 	}
 	return rescued, nil

@@ -1,6 +1,6 @@
 // Package column turns JSON records into Parquet files. It owns a table's
 // [Schema], the inference of types, and the _rescued column, which keeps
-// whatever does not fit. It may import parquetfile, plugins/sdk and
+// whatever does not fit. It may import jsonscan, parquetfile, plugins/sdk and
 // internal/suggest.
 //
 // A record takes two steps. [Record.Parse] validates it and changes nothing

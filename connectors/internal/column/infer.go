@@ -1,5 +1,7 @@
 package column
 
+import "github.com/logchute/logchute/connectors/internal/jsonscan"
+
 const (
 	// maxColumns is how many leaves a table may have before inference stops.
 	maxColumns = 1000
@@ -12,14 +14,14 @@ const (
 // is new. It returns nil if the value needs no column or has been rescued.
 func (c *Converter) member(parent *node, at uint32) *node {
 	record := c.row.record
-	t := &record.tokens[at]
+	t := &record.Tokens[at]
 	key := record.key(t)
-	if t.keyFlags&loneSurrogate == 0 {
+	if t.KeyFlags&jsonscan.LoneSurrogate == 0 {
 		if n := parent.byKey.find(key); n != nil {
 			return n
 		}
 	}
-	if t.kind == NullValue {
+	if t.Kind == jsonscan.Null {
 		return nil
 	}
 	return c.newMember(parent, at, key)
@@ -27,7 +29,7 @@ func (c *Converter) member(parent *node, at uint32) *node {
 
 func (c *Converter) newMember(parent *node, at uint32, key []byte) *node {
 	record := c.row.record
-	if record.tokens[at].keyFlags&loneSurrogate != 0 || !validName(key) {
+	if record.Tokens[at].KeyFlags&jsonscan.LoneSurrogate != 0 || !validName(key) {
 		c.rescue(at, BadName, nil)
 		return nil
 	}
@@ -84,7 +86,7 @@ func (c *Converter) limit(parent *node, kind Kind, at uint32) Reason {
 // so that the empty ones before it are rescued rather than overruled.
 func (c *Converter) inferElement(list *node, at uint32) {
 	record := c.row.record
-	for i := at + 1; i < record.tokens[at].next; i = record.tokens[i].next {
+	for i := at + 1; i < record.Tokens[at].Next; i = record.Tokens[i].Next {
 		if record.hollow(i) {
 			continue
 		}
@@ -97,17 +99,17 @@ func (c *Converter) inferElement(list *node, at uint32) {
 }
 
 func (r *Record) inferKind(at uint32) Kind {
-	switch t := &r.tokens[at]; t.kind {
-	case BoolValue:
+	switch t := &r.Tokens[at]; t.Kind {
+	case jsonscan.Bool:
 		return Boolean
-	case NumberValue:
-		if t.flags&fractional != 0 {
+	case jsonscan.Number:
+		if t.Flags&fractional != 0 {
 			return Double
 		}
 		return Int64
-	case ArrayValue:
+	case jsonscan.Array:
 		return List
-	case ObjectValue:
+	case jsonscan.Object:
 		return Struct
 	default:
 		if _, ok := ParseTimestamp(r.contents(t)); ok {
@@ -126,6 +128,6 @@ func (b *Builder) misfit(n *node, at, slot uint32) {
 		return
 	}
 	if c.infer(n.parent, n, []byte(n.name), at) != nil {
-		b.appendValue(n, &c.row.record.tokens[at], at, slot)
+		b.appendValue(n, &c.row.record.Tokens[at], at, slot)
 	}
 }

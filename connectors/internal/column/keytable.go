@@ -61,21 +61,20 @@ func (t *keyTable) rebuild(size int, without *node) {
 	}
 }
 
+// hashKey reads past the end of a key and masks that off, since a branch on the size
+// of keys in random order would mostly be mispredicted.
 func hashKey(key []byte) uint64 {
-	size := len(key)
-	hash, last := uint64(size), uint64(0)
-	switch {
-	case size >= 8:
-		for rest := key; len(rest) > 8; rest = rest[8:] {
-			hash = mix(hash ^ binary.LittleEndian.Uint64(rest))
-		}
-		last = binary.LittleEndian.Uint64(key[size-8:])
-	case size >= 4:
-		last = uint64(binary.LittleEndian.Uint32(key))<<32 | uint64(binary.LittleEndian.Uint32(key[size-4:]))
-	case size > 0:
-		last = uint64(key[0])<<24 | uint64(key[size/2])<<16 | uint64(key[size-1])<<8
+	hash := uint64(len(key))
+	for ; len(key) > 16; key = key[8:] {
+		hash = mix(hash ^ binary.LittleEndian.Uint64(key))
 	}
-	return mix(hash ^ last)
+	last := key
+	if cap(key) < 16 {
+		last = append(make([]byte, 0, 16), key...)
+	}
+	size := uint(8 * len(key))
+	low, high := binary.LittleEndian.Uint64(last[:8])&(1<<size-1), binary.LittleEndian.Uint64(last[8:16])&(1<<(max(size, 64)-64)-1)
+	return mix(hash ^ low ^ high*hashMultiplier)
 }
 
 func mix(word uint64) uint64 {

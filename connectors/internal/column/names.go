@@ -63,3 +63,19 @@ func (r reservedNames) suffix(key []byte) string {
 }
 
 func (r reservedNames) has(name string) bool { return slices.Contains(r, fold(name)) }
+
+// appendEscaped appends text as the contents of a JSON string.
+func appendEscaped(dst, text []byte) []byte {
+	const hex = "0123456789abcdef"
+	for _, c := range text {
+		switch {
+		case c == '"' || c == '\\':
+			dst = append(dst, '\\', c)
+		case c < ' ':
+			dst = append(dst, '\\', 'u', '0', '0', hex[c>>4], hex[c&15])
+		default:
+			dst = append(dst, c)
+		}
+	}
+	return dst
+}

@@ -31,6 +31,9 @@ type node struct {
 	// seen is the serial number of the last object that had this member.
 	seen uint64
 
+	// minute is that of a Timestamp's last value.
+	minute minute
+
 	// typed is false for a container with no leaf below it yet. Such a node
 	// waits: it records its empty values, but is in no schema and no file.
 	typed bool

@@ -2,9 +2,12 @@ package column
 
 import (
 	"bytes"
+	"encoding/binary"
 	"math"
 	"math/bits"
 	"strconv"
+
+	"github.com/logchute/logchute/connectors/internal/jsonscan"
 )
 
 const (
@@ -16,62 +19,59 @@ const (
 	maxExactInt = 1 << 53
 )
 
-// scanNumber reads a number, and works out its value in the two common cases:
-// an integer that fits an int64, and a short fraction with no exponent.
-func (r *Record) scanNumber(t *token, i int) int {
-	data := r.data
-	negative := data[i] == '-'
-	if negative {
-		i++
+// fractional marks a number that is not written as an integer.
+const fractional = jsonscan.Fraction | jsonscan.Exponent
+
+// smallInt returns a number that is written as an integer of at most 18 digits.
+func smallInt(text []byte, t *jsonscan.Token) (value int64, ok bool) {
+	start, sign := t.Start, int64(1)
+	if text[start] == '-' {
+		start, sign = start+1, -1
 	}
-	start := i
-	i, value := scanDigits(data, i, 0)
-	digits := i - start
-	if digits == 0 {
-		return r.expected(i, "a digit")
+	if t.Flags&fractional != 0 || t.End-start > 18 {
+		return 0, false
 	}
-	if digits > 1 && data[start] == '0' {
-		return r.fail(start, "a number cannot have a leading zero")
-	}
-	if at(data, i, '.') {
-		start = i + 1
-		if i, value = scanDigits(data, start, value); i == start {
-			return r.expected(i, "a digit")
-		}
-		t.flags = fractional
-		if digits+i-start <= exactDigits {
-			// Both operands are exact, so the quotient is correctly rounded.
-			f := float64(int64(value)) / math.Pow10(i-start)
-			if negative {
-				f = -f
-			}
-			t.flags, t.bits = fractional|smallFloat, math.Float64bits(f)
-		}
-	} else if digits <= 19 && value <= math.MaxInt64 {
-		if negative {
-			value = -value
-		}
-		t.flags, t.bits = smallInt, value
-	}
-	if i < len(data) && data[i]|0x20 == 'e' {
-		if start = i + 1; at(data, start, '+') || at(data, start, '-') {
-			start++
-		}
-		if i, _ = scanDigits(data, start, 0); i == start {
-			return r.expected(i, "a digit")
-		}
-		t.flags = fractional
-	}
-	return i
+	return sign * int64(digitsValue(text, start, t.End)), true
 }
 
-// scanDigits shifts the digits at offset i into value, which may overflow.
-func scanDigits(data []byte, i int, value uint64) (int, uint64) {
-	for ; uint(i) < uint(len(data)) && isDigit(data[i]); i++ {
-		value = value*10 + uint64(data[i]-'0')
+// smallFloat returns a number with a point, no exponent and few digits.
+func smallFloat(text []byte, t *jsonscan.Token) (value float64, ok bool) {
+	start, sign := t.Start, 1.0
+	if text[start] == '-' {
+		start, sign = start+1, -1
 	}
-	return i, value
+	if t.Flags&fractional != jsonscan.Fraction || t.End-start > exactDigits+1 {
+		return 0, false
+	}
+	// Of the digits and the point, only the point lacks this bit.
+	point := start
+	for text[point]&0x10 != 0 {
+		skip := bits.TrailingZeros64(^binary.LittleEndian.Uint64(text[point:]) & 0x1010101010101010)
+		point += uint32(skip / 8)
+	}
+	// Every term is exact, so the quotient is correctly rounded.
+	scale := math.Pow10(int(t.End - point - 1))
+	return sign * (float64(int64(digitsValue(text, start, point)))*scale + float64(int64(digitsValue(text, point+1, t.End)))) / scale, true
 }
+
+// digitsValue reads one or more digits of a padded text, eight at a time.
+func digitsValue(text []byte, start, end uint32) uint64 {
+	odd := (end-start-1)%8 + 1
+	value := eightDigits(binary.LittleEndian.Uint64(text[start:]) << ((64 - 8*odd) & 63))
+	for start += odd; start < end; start += 8 {
+		value = value*1e8 + eightDigits(binary.LittleEndian.Uint64(text[start:]))
+	}
+	return value
+}
+
+// eightDigits joins neighbouring digits into pairs, then fours, then all eight.
+func eightDigits(word uint64) uint64 {
+	word = word & 0x0f0f0f0f0f0f0f0f * (10<<8 + 1) >> 8
+	word = word & 0x00ff00ff00ff00ff * (100<<16 + 1) >> 16
+	return word & 0x0000ffff0000ffff * (10000<<32 + 1) >> 32
+}
+
+func isDigit(c byte) bool { return c-'0' <= 9 }
 
 // exactAsDouble reports whether a double holds n.
 func exactAsDouble(n int64) bool {
@@ -80,22 +80,25 @@ func exactAsDouble(n int64) bool {
 }
 
 // integer returns a number that is whole and within an int64, however spelled.
-func (r *Record) integer(t *token) (int64, bool) {
-	if t.flags&smallInt != 0 {
-		return int64(t.bits), true
+func (r *Record) integer(t *jsonscan.Token) (int64, bool) {
+	if n, ok := smallInt(r.padded(), t); ok {
+		return n, true
+	}
+	if t.Flags&fractional == 0 {
+		n, err := strconv.ParseInt(string(r.verbatim(t)), 10, 64)
+		return n, err == nil
 	}
 	high, low, ok := unscaled(r.verbatim(t), 19, 0)
 	return int64(low), ok && int64(high) == int64(low)>>63
 }
 
 // double returns a number as a double, unless that would lose digits.
-func (r *Record) double(t *token) (float64, bool) {
-	switch {
-	case t.flags&smallFloat != 0:
-		return math.Float64frombits(t.bits), true
-	case t.flags&smallInt != 0:
-		n := int64(t.bits)
-		if n == 0 && r.data[t.start] == '-' {
+func (r *Record) double(t *jsonscan.Token) (float64, bool) {
+	if f, ok := smallFloat(r.padded(), t); ok {
+		return f, true
+	}
+	if n, ok := smallInt(r.padded(), t); ok {
+		if n == 0 && r.Text[t.Start] == '-' {
 			return math.Copysign(0, -1), true
 		}
 		return float64(n), exactAsDouble(n)
@@ -106,7 +109,7 @@ func (r *Record) double(t *token) (float64, bool) {
 		return 0, false
 	}
 	var printed [maxDigits + 8]byte
-	if t.flags&fractional == 0 {
+	if t.Flags&fractional == 0 {
 		return f, bytes.Equal(text, strconv.AppendFloat(printed[:0], f, 'f', 0, 64))
 	}
 	var given numeral

@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/logchute/logchute/connectors/internal/jsonscan"
 )
 
 // row is the state of the record being appended: where in it the builder is,
@@ -56,13 +58,13 @@ func (c *Converter) rescue(at uint32, reason Reason, n *node) {
 		return
 	}
 	c.locate()
-	r.add(r.path, r.record.verbatim(&r.record.tokens[at]))
+	r.add(r.path, r.record.verbatim(&r.record.Tokens[at]))
 	c.count(r.column, reason, n)
 	// Paths repeat their prefixes, so a record could make this value thousands
 	// of times its own size.
-	if len(r.rescued)-r.keyEnd > 1<<20+2*len(r.record.data) {
+	if len(r.rescued)-r.keyEnd > 1<<20+2*len(r.record.Text) {
 		r.rescued, r.overflowed = r.rescued[:r.keyEnd], true
-		r.add(append(r.path[:0], wholeRecord...), r.record.verbatim(&r.record.tokens[0]))
+		r.add(append(r.path[:0], wholeRecord...), r.record.verbatim(&r.record.Tokens[0]))
 	}
 }
 
@@ -87,7 +89,7 @@ func (r *row) add(path, value []byte) {
 	if n := r.paths.add(0, path); n > 1 {
 		out = strconv.AppendInt(append(out, '#'), int64(n), 10)
 	}
-	r.rescued = appendDefused(append(out, '"', ':'), value)
+	r.rescued = jsonscan.AppendDefused(append(out, '"', ':'), value)
 }
 
 // locate sets the row's path to where the builder is, and its column to the
@@ -117,13 +119,13 @@ func (c *Converter) locate() {
 // appendMember extends a path by a member's name, as sdk.FieldPath would.
 func (c *Converter) appendMember(path []byte, s step) []byte {
 	record := c.row.record
-	t := &record.tokens[s.token]
-	if t.keyFlags&loneSurrogate != 0 {
-		return append(append(append(path, `["`...), record.data[t.keyStart:t.keyEnd]...), `"]`...)
+	t := &record.Tokens[s.token]
+	if t.KeyFlags&jsonscan.LoneSurrogate != 0 {
+		return append(append(append(path, `["`...), record.Text[t.KeyStart:t.KeyEnd]...), `"]`...)
 	}
-	mark := len(record.text)
+	mark := len(record.unescaped)
 	name := record.key(t)
-	record.text = record.text[:mark] // The name is needed only here.
+	record.unescaped = record.unescaped[:mark] // The name is needed only here.
 	if n := s.container.byKey.find(name); n == nil || n.kind != inFolder {
 		c.row.bytes = c.appendName(c.row.bytes[:0], s.container, name)
 		name = c.row.bytes

@@ -5,13 +5,30 @@ const dateSize = len("2006-01-02")
 // ParseTimestamp reads an RFC 3339 time, which always has a zone, as
 // microseconds since the Unix epoch. It drops finer digits, and refuses a leap
 // second, which that count cannot express.
-func ParseTimestamp(text []byte) (micros int64, ok bool) {
-	if len(text) < len("2006-01-02T15:04:05Z") || text[10]|0x20 != 't' || text[13] != ':' || text[16] != ':' {
+func ParseTimestamp(text []byte) (micros int64, ok bool) { return new(minute).parseTimestamp(text) }
+
+// minute remembers how a timestamp began, since the next mostly begins the same.
+type minute struct {
+	text  [len("2006-01-02T15:04")]byte
+	known bool
+	// count is the minutes since the epoch, whatever the zone.
+	count int64
+}
+
+func (m *minute) parse(text []byte) bool {
+	days, ok := parseDate(text[:dateSize])
+	hour, minutes := twoDigits(text[11:]), twoDigits(text[14:])
+	copy(m.text[:], text)
+	m.known, m.count = ok && text[10]|0x20 == 't' && text[13] == ':' && hour <= 23 && minutes <= 59, (days*24+hour)*60+minutes
+	return m.known
+}
+
+func (m *minute) parseTimestamp(text []byte) (micros int64, ok bool) {
+	if len(text) < len("2006-01-02T15:04:05Z") || text[16] != ':' {
 		return 0, false
 	}
-	days, ok := parseDate(text[:dateSize])
-	hour, minute, second := twoDigits(text[11:]), twoDigits(text[14:]), twoDigits(text[17:])
-	if !ok || hour > 23 || minute > 59 || second > 59 {
+	second := twoDigits(text[17:])
+	if same := m.known && m.text == [len(m.text)]byte(text); second > 59 || !same && !m.parse(text) {
 		return 0, false
 	}
 	zone := text[19:]
@@ -26,7 +43,7 @@ func ParseTimestamp(text []byte) (micros int64, ok bool) {
 		zone = zone[i:]
 	}
 	offset, ok := parseZone(zone)
-	return (((days*24+hour)*60+minute-offset)*60+second)*1e6 + micros, ok
+	return ((m.count-offset)*60+second)*1e6 + micros, ok
 }
 
 // parseZone returns the minutes by which a zone is ahead of UTC.

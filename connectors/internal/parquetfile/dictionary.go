@@ -1,9 +1,7 @@
 package parquetfile
 
 import (
-	"bytes"
 	"encoding/binary"
-	"hash/maphash"
 	"math/bits"
 	"math/rand/v2"
 )
@@ -28,7 +26,8 @@ func pays(dictionaryBytes, distinct, count, plainBytes int) bool {
 // is neither copied nor held twice.
 type byteArrays struct {
 	// data is in the PLAIN encoding, each value after its length. It holds
-	// each distinct value once or, when plain is set, every value.
+	// each distinct value once or, when plain is set, every value. It has a
+	// window's capacity to spare.
 	data       []byte
 	plain      bool
 	count      int
@@ -36,8 +35,9 @@ type byteArrays struct {
 
 	distinct int
 	indices  []uint32
-	table    []slot // open addressing, at most half full
-	seed     maphash.Seed
+	table    []slot // open addressing
+	room     int    // the distinct values that table is good for
+	seeds    *[6]uint64
 
 	// A dictionary too large for the cache looks values up in batches. Until
 	// then they are at the end of data, and their hashes at the end of indices.
@@ -53,7 +53,11 @@ type slot struct {
 const slotSize = 12
 
 func (a *byteArrays) add(value []byte) {
-	if !a.plain && a.pending == 0 && 2*a.distinct >= len(a.table) {
+	if cap(value) < windowSize {
+		var padded window
+		value = padded[:copy(padded[:], value)]
+	}
+	if a.distinct >= a.room && !a.plain && a.pending == 0 {
 		a.makeRoom()
 	}
 	a.count++
@@ -62,7 +66,7 @@ func (a *byteArrays) add(value []byte) {
 		a.store(value)
 		return
 	}
-	hash := uint32(maphash.Bytes(a.seed, value))
+	hash := hashBytes(value, a.seeds)
 	if a.distinct < cachedSize {
 		index, isNew := a.find(value, hash, len(a.data))
 		if a.indices = push(a.indices, index); isNew {
@@ -90,7 +94,7 @@ func (a *byteArrays) find(value []byte, hash uint32, free int) (index uint32, is
 			a.distinct++
 			return s.index, true
 		}
-		if s.hash == hash && bytes.Equal(value, firstArray(a.data[s.start-4:])) {
+		if s.hash == hash && sameBytes(value, firstArray(a.data[s.start-4:])) {
 			return s.index, false
 		}
 	}
@@ -119,10 +123,17 @@ func (a *byteArrays) settle() {
 }
 
 func (a *byteArrays) store(value []byte) {
-	if cap(a.data)-len(a.data) < 4+len(value) {
-		a.data = grow(a.data, 4+len(value))
+	if size := 4 + len(value) + windowSize; cap(a.data)-len(a.data) < size {
+		a.data = grow(a.data, size)
 	}
-	a.data = append(binary.LittleEndian.AppendUint32(a.data, uint32(len(value))), value...)
+	data := binary.LittleEndian.AppendUint32(a.data, uint32(len(value)))
+	if len(value) > windowSize || cap(value) < windowSize {
+		a.data = append(data, value...)
+		return
+	}
+	w := window(value[:windowSize])
+	*(*window)(data[len(data) : len(data)+windowSize]) = w
+	a.data = data[:len(data)+len(value)]
 }
 
 // makeRoom doubles the table, or gives up a dictionary that is not worth it.
@@ -133,9 +144,16 @@ func (a *byteArrays) makeRoom() {
 	}
 	old := a.table
 	if old == nil {
-		a.seed = maphash.MakeSeed()
+		a.seeds = new([6]uint64)
+		for i := range a.seeds {
+			a.seeds[i] = rand.Uint64()
+		}
 	}
 	a.table = make([]slot, max(4, 2*len(old)))
+	a.room = len(a.table) / 2
+	if len(a.table) <= 2*cachedSize {
+		a.room = len(a.table) / 4 // Where nothing misses the cache, a second probe is the main cost.
+	}
 	mask := uint32(len(a.table) - 1)
 	for _, s := range old {
 		if s.start != 0 {
@@ -170,7 +188,7 @@ func (a *byteArrays) makePlain() {
 
 func (a *byteArrays) reset() {
 	clear(a.table)
-	*a = byteArrays{data: a.data[:0], indices: a.indices[:0], table: a.table, seed: a.seed}
+	*a = byteArrays{data: a.data[:0], indices: a.indices[:0], table: a.table, room: a.room, seeds: a.seeds}
 }
 
 // firstArray returns the byte array that PLAIN data starts with.
@@ -196,8 +214,7 @@ func (d *wordDictionary) build(values []uint64, size int) bool {
 	clear(table)
 	seed, mask := rand.Uint64(), uint64(slots-1)
 	for n, value := range values {
-		high, low := bits.Mul64(value^seed, 0x9e3779b97f4a7c15)
-		i := (high ^ low) & mask
+		i := fold(value^seed, 0x9e3779b97f4a7c15) & mask
 		for table[i] != 0 && words[table[i]-1] != value {
 			i = (i + 1) & mask
 		}

@@ -2,7 +2,7 @@
 // CSV and plain lines. It does no I/O. The caller hands a [Parser] one stretch
 // of the file after another, and keeps its [State] with the file's position.
 //
-// Of Logchute the package imports only plugins/sdk.
+// Of Logchute the package imports only jsonscan and plugins/sdk.
 package format
 
 import (

@@ -13,6 +13,8 @@ import (
 	"testing"
 	"time"
 	"unicode/utf8"
+
+	"github.com/logchute/logchute/connectors/internal/jsonscan"
 )
 
 // parseAll reads text in stretches that start at the given size, as a reader does,
@@ -76,19 +78,6 @@ func FuzzDetect(f *testing.F) {
 	})
 }
 
-func FuzzIsJSON(f *testing.F) {
-	for _, seed := range []string{
-		` {"a" : [1, -0.5e+3, true, false, null, {}], "long enough for a word\u00e9\n": "é𝄞"} `, "", "01", "1.", `{"a":1,}`, `[1}`, "nul", "\"\xff\"", "\"\t\"", `"\u12"`,
-	} {
-		f.Add([]byte(seed))
-	}
-	f.Fuzz(func(t *testing.T, text []byte) {
-		if got := isJSON(text); got != (json.Valid(text) && utf8.Valid(text)) && len(text) < 2*maxDepth {
-			t.Errorf("%q gave %v", text, got)
-		}
-	})
-}
-
 // FuzzJSON also holds the parser to encoding/json, for an array that is sound.
 func FuzzJSON(f *testing.F) {
 	for _, seed := range []string{"[{\"a\":\"\\\"]\"},\r\n 1.5 ,[[]],\"s\",null]", "{}\n{\n \"a\":[\n{\"b\"\n{}oops ]", "\uFEFF[ {,\n]\x1e\"x"} {
@@ -97,7 +86,7 @@ func FuzzJSON(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string, size uint8) {
 		got := parseTwice(t, Options{Format: JSON}, text, size)
 		var elements []json.RawMessage
-		if json.Unmarshal([]byte(text), &elements) != nil || elements == nil || !utf8.ValidString(text) || strings.Count(text, "[")+strings.Count(text, "{") > maxDepth {
+		if json.Unmarshal([]byte(text), &elements) != nil || elements == nil || !utf8.ValidString(text) || strings.Count(text, "[")+strings.Count(text, "{") > jsonscan.MaxDepth {
 			return
 		}
 		var want []string

@@ -5,10 +5,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-)
 
-// maxDepth is how deep a record may nest, which is also what sinks take.
-const maxDepth = 1000
+	"github.com/logchute/logchute/connectors/internal/jsonscan"
+)
 
 // jsonValues makes a record of each value in a file, however they are spaced,
 // and of each element of a value that is an array.
@@ -165,8 +164,8 @@ func frameString(data []byte) int {
 func (p *jsonValues) record(out *Batch, raw []byte, depth int, line int64) (tooLarge int) {
 	text := bytes.NewBuffer(out.Text)
 	value, err := p.decodeJSON(raw, line)
-	if depth > maxDepth {
-		err = fmt.Errorf("it is nested more than %d deep", maxDepth)
+	if depth > jsonscan.MaxDepth {
+		err = fmt.Errorf("it is nested more than %d deep", jsonscan.MaxDepth)
 	} else if err == nil {
 		if err = json.Compact(text, value); err != nil {
 			err = errors.New("it is not JSON: " + err.Error())

@@ -3,6 +3,7 @@ package format
 import (
 	"unicode/utf8"
 
+	"github.com/logchute/logchute/connectors/internal/jsonscan"
 	"github.com/logchute/logchute/plugins/sdk"
 )
 
@@ -14,7 +15,8 @@ const originHeader = "logchute.origin"
 // with its origin and goes to the topic too, for the sink to set aside.
 type jsonLines struct {
 	*File
-	cr bool
+	cr      bool
+	scanner jsonscan.Scanner
 }
 
 func (p *jsonLines) Parse(out *Batch, in Input) (step Step, err error) {
@@ -51,14 +53,14 @@ func (p *jsonLines) Parse(out *Batch, in Input) (step Step, err error) {
 }
 
 func (p *jsonLines) record(line []byte, number int64) sdk.Record {
-	if p.Encoding == nil && isJSON(line) {
+	if p.Encoding == nil && p.scanner.Scan(line) == nil {
 		return sdk.Record{Value: line}
 	}
 	decoded, err := p.decodeJSON(line, number)
 	switch {
 	case err != nil:
 		p.Warn("encoding", "a line is not UTF-8; if the file was saved in another encoding, such as windows-1252, set encoding", "line", number)
-	case isJSON(decoded):
+	case p.scanner.Scan(decoded) == nil:
 		return sdk.Record{Value: decoded}
 	}
 	return sdk.Record{Value: line, Headers: []sdk.Header{{Key: originHeader, Value: []byte(p.where(number))}}}

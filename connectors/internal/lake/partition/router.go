@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/logchute/logchute/connectors/internal/column"
+	"github.com/logchute/logchute/connectors/internal/jsonscan"
 )
 
 // Router finds the folders of one task's records.
@@ -106,7 +107,7 @@ func (r *Router) wallTime(record *column.Record, logTime time.Time) (int64, prob
 		return wallClock(logTime.Unix(), s.zone), noProblem
 	}
 	value := record.Lookup(s.Time)
-	if value.Kind() == column.NullValue {
+	if value.Kind() == jsonscan.Null {
 		return 0, timeMissing
 	}
 	text := value.Text()
@@ -114,7 +115,7 @@ func (r *Router) wallTime(record *column.Record, logTime time.Time) (int64, prob
 		return wall, noProblem
 	}
 	switch {
-	case value.Kind() != column.NumberValue && !isDecimal(text):
+	case value.Kind() != jsonscan.Number && !isDecimal(text):
 		return 0, timeUnreadable
 	case s.unitsPerSecond == 0:
 		return 0, unitMissing
@@ -161,7 +162,7 @@ func (r *Router) appendField(i int, name string, value column.Value) {
 	switch {
 	case !fits:
 		r.folder = append(r.folder[:valueStart], Default...)
-		if value.Kind() != column.NullValue {
+		if value.Kind() != jsonscan.Null {
 			value.Rescue()
 		}
 	case !r.seen[i][kind]:
@@ -172,14 +173,14 @@ func (r *Router) appendField(i int, name string, value column.Value) {
 
 // typeOf names the type that reads a value back from a folder's name without
 // loss. It is empty for a value that cannot name a folder.
-func typeOf(kind column.ValueKind, text []byte) string {
+func typeOf(kind jsonscan.Kind, text []byte) string {
 	const maxInt64 = "9223372036854775807"
 	switch kind {
-	case column.StringValue:
+	case jsonscan.String:
 		return "string"
-	case column.BoolValue:
+	case jsonscan.Bool:
 		return "boolean"
-	case column.NumberValue:
+	case jsonscan.Number:
 		if bytes.ContainsAny(text, ".eE") {
 			return "double"
 		}
