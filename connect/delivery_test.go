@@ -31,7 +31,7 @@ func delivering(delivery sdk.Delivery, source sdk.Source, local bool) *spec.Pipe
 // leaveOpen writes records in a transaction, and returns the means to end it. It
 // does not time out while a test can run.
 func (c *cluster) leaveOpen(id string, records ...*kgo.Record) (end func(kgo.TransactionEndTry) error) {
-	producer := must[*logclient.Producer](c.t)(c.client.Transactor(c.t.Context(), "t", id, 15*time.Minute))
+	producer := must[*logclient.Producer](c.t)(c.client.Producer(c.t.Context(), "t", kgo.TransactionalID(id), kgo.TransactionTimeout(15*time.Minute)))
 	c.t.Cleanup(producer.Close)
 	check(c.t, producer.BeginTransaction())
 	check(c.t, producer.ProduceSync(c.t.Context(), records...).FirstErr())

@@ -88,11 +88,6 @@ func newClient(brokers []string, links *links, options ...kgo.Opt) (*Client, err
 	if err != nil {
 		return nil, err
 	}
-	// Compression saves a network, and over loopback only costs CPU.
-	codec := kgo.NoCompression()
-	if slices.ContainsFunc(brokers, isRemote) {
-		codec = kgo.SnappyCompression()
-	}
 	// The brokers that were given may all have left the cluster since.
 	seeds, _ := links.sample(witnesses)
 	for _, broker := range brokers {
@@ -106,7 +101,7 @@ func newClient(brokers []string, links *links, options ...kgo.Opt) (*Client, err
 		kgo.SASL(login...),
 		kgo.ClientID("logchute"),
 		kgo.DisableClientMetrics(),
-		kgo.ProducerBatchCompression(codec),
+		kgo.ProducerBatchCompression(codecFor(brokers)),
 		kgo.BrokerMaxReadBytes(maxWireBytes),
 		kgo.BrokerMaxWriteBytes(maxWireBytes),
 		// The defaults take seconds to notice a new topic or leader.
@@ -123,6 +118,14 @@ func newClient(brokers []string, links *links, options ...kgo.Opt) (*Client, err
 	c := &Client{Client: client, Admin: kadm.NewClient(client), brokers: brokers, links: links}
 	c.life, c.end = context.WithCancel(context.Background())
 	return c, nil
+}
+
+// codecFor compresses to save a network. Over loopback that would only cost CPU.
+func codecFor(brokers []string) kgo.CompressionCodec {
+	if slices.ContainsFunc(brokers, isRemote) {
+		return kgo.SnappyCompression()
+	}
+	return kgo.NoCompression()
 }
 
 func isRemote(broker string) bool {

@@ -111,7 +111,6 @@ func (f fetcher) decode(answer *kmsg.FetchResponseTopicPartition, at sdk.Positio
 
 // lastEpoch returns the leader epoch of the last whole batch.
 func lastEpoch(batches []byte) sdk.LeaderEpoch {
-	const lengthAt, epochAt, magicAt = 8, 12, 16
 	epoch := sdk.NoEpoch
 	for len(batches) > magicAt && batches[magicAt] == 2 {
 		size := epochAt + int64(binary.BigEndian.Uint32(batches[lengthAt:]))

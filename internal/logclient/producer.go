@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -24,15 +23,28 @@ type Producer struct {
 	*Client
 	// MaxRecordBytes bounds a record's key, value and headers together.
 	MaxRecordBytes int
-	// Compacted is set if the topic refuses a record with no key.
-	Compacted bool
-	// included has the batch limit, as an int32, of each other topic that it writes.
-	included sync.Map
 }
 
 // Producer returns an idempotent producer for a topic. Like Kafka's Java
 // client, it sends a key to partition murmur2(key) mod n.
 func (c *Client) Producer(ctx context.Context, topic string, options ...kgo.Opt) (*Producer, error) {
+	_, limit, err := c.producerLimits(ctx, topic)
+	if err != nil {
+		return nil, err
+	}
+	client, err := c.With(append(options,
+		kgo.DefaultProduceTopic(topic),
+		kgo.ProducerBatchMaxBytes(limit),
+		kgo.ProducerLinger(2*time.Millisecond),
+	)...)
+	if err != nil {
+		return nil, err
+	}
+	return &Producer{Client: client, MaxRecordBytes: int(limit) - recordOverhead}, nil
+}
+
+// producerLimits also returns the size of the largest batch that a topic takes.
+func (c *Client) producerLimits(ctx context.Context, topic string) (limits, int32, error) {
 	limits, err := c.limits(ctx, topic)
 	if errors.Is(err, kerr.TopicAuthorizationFailed) {
 		// A user who may write a topic need not be allowed to read its settings.
@@ -40,39 +52,10 @@ func (c *Client) Producer(ctx context.Context, topic string, options ...kgo.Opt)
 		_, _, err = c.TopicShape(ctx, topic)
 	}
 	if err != nil {
-		return nil, err
+		return limits, 0, err
 	}
-	limit, err := limits.producerBatch(topic)
-	if err != nil {
-		return nil, err
-	}
-	p := &Producer{MaxRecordBytes: int(limit) - recordOverhead, Compacted: limits.compacted}
-	if p.Client, err = c.With(append(options,
-		kgo.DefaultProduceTopic(topic),
-		kgo.ProducerBatchMaxBytesFn(func(topic string) int32 {
-			if other, ok := p.included.Load(topic); ok {
-				return other.(int32)
-			}
-			return limit
-		}),
-		kgo.ProducerLinger(2*time.Millisecond),
-	)...); err != nil {
-		return nil, err
-	}
-	return p, nil
-}
-
-// Include prepares the producer for records that name another topic.
-func (p *Producer) Include(ctx context.Context, topic string) error {
-	limits, err := p.limits(ctx, topic)
-	if err != nil {
-		return err
-	}
-	limit, err := limits.producerBatch(topic)
-	if err == nil {
-		p.included.Store(topic, limit)
-	}
-	return err
+	batchBytes, err := limits.producerBatch(topic)
+	return limits, batchBytes, err
 }
 
 // limits is what a topic's settings mean for its records.

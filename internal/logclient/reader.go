@@ -7,6 +7,7 @@ import (
 	"maps"
 	"net"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -56,6 +57,19 @@ func (s *fetchSizer) resize(client *kgo.Client) {
 	}
 }
 
+// recordPool spares the collector the structs that franz-go decodes records into, which
+// are about as large as the records.
+type recordPool struct{ pool sync.Pool }
+
+func (p *recordPool) GetRecords(n int) []kgo.Record {
+	if records, ok := p.pool.Get().(*[]kgo.Record); ok && n <= cap(*records) && cap(*records) <= 4*n {
+		return (*records)[:n]
+	}
+	return make([]kgo.Record, n, n+n/8)
+}
+
+func (p *recordPool) PutRecords(records []kgo.Record) { p.pool.Put(&records) }
+
 // Read starts a reader that fetches about fetchBytes at a time.
 func (c *Client) Read(from map[sdk.Partition]sdk.Position, fetchBytes int32) (*Reader, error) {
 	offsets := map[string]map[int32]kgo.Offset{}
@@ -69,6 +83,7 @@ func (c *Client) Read(from map[sdk.Partition]sdk.Position, fetchBytes int32) (*R
 	sizer := &fetchSizer{budget: fetchBytes}
 	client, err := c.With(
 		kgo.WithHooks(sizer),
+		kgo.WithPools(new(recordPool)),
 		kgo.FetchMaxWait(longPoll),
 		kgo.Dialer(c.links.dialer(longPoll)),
 		kgo.ConsumePartitions(offsets),
@@ -120,6 +135,9 @@ func (r *Reader) Poll(ctx context.Context, handle func(sdk.SinkBatch) error) err
 					err = handle(batch)
 				}
 				clear(r.records) // They pin the fetch's memory.
+				for _, record := range fetched.Records {
+					record.Recycle()
+				}
 				if err != nil {
 					return err
 				}

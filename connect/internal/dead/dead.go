@@ -11,8 +11,6 @@ import (
 	"strconv"
 	"sync"
 
-	"github.com/twmb/franz-go/pkg/kgo"
-
 	"github.com/logchute/logchute/internal/logclient"
 	"github.com/logchute/logchute/plugins/sdk"
 )
@@ -40,11 +38,12 @@ type Letters struct {
 	client *logclient.Client
 	topic  string
 	log    *slog.Logger
-	// lent, unless nil, is the producer to use.
-	lent *logclient.Producer
+	// lent is set if the writer belongs to the caller.
+	lent bool
 
-	mu       sync.Mutex
-	producer *logclient.Producer
+	mu     sync.Mutex
+	writer *logclient.Writer
+	outlet *logclient.Outlet // nil until the first letter
 }
 
 // NewLetters returns the dead letters of a connector's group.
@@ -52,10 +51,10 @@ func NewLetters(client *logclient.Client, group string, log *slog.Logger) *Lette
 	return &Letters{client: client, topic: Topic(group), log: log}
 }
 
-// NewLettersVia is [NewLetters] for letters that go by a given producer, and so are
-// part of its transactions. A send that fails closes it only if ctx has ended.
-func NewLettersVia(producer *logclient.Producer, group string, log *slog.Logger) *Letters {
-	return &Letters{client: producer.Client, topic: Topic(group), log: log, lent: producer}
+// NewLettersVia is [NewLetters] for letters that go by a given writer, and so are
+// part of its transactions. Each send flushes it.
+func NewLettersVia(client *logclient.Client, writer *logclient.Writer, group string, log *slog.Logger) *Letters {
+	return &Letters{client: client, topic: Topic(group), log: log, lent: true, writer: writer}
 }
 
 // SendFromLog returns once the rejected records of a sink's batch are durable.
@@ -70,7 +69,7 @@ func (l *Letters) SendFromLog(ctx context.Context, batch sdk.SinkBatch, rejected
 	for i, rejection := range rejected {
 		rejected[i].Reason = withOrigin(batch.Records[rejection.Index], rejection.Reason)
 	}
-	return l.send(ctx, origin, rejected, func(rejection sdk.Rejection) *kgo.Record {
+	return l.send(ctx, origin, rejected, func(rejection sdk.Rejection) sdk.Record {
 		record := batch.Records[rejection.Index]
 		key := fmt.Appendf(nil, "%s:%d:%d", batch.From.TopicID, batch.Partition.Index, record.Offset)
 		return letter(key, record, rejection.Reason,
@@ -92,9 +91,9 @@ func withOrigin(record sdk.Record, reason string) string {
 // SendFromSplit returns once the rejected records of a source's batch are
 // durable. They have no place in the log, and so no key.
 func (l *Letters) SendFromSplit(ctx context.Context, split string, records []sdk.Record, rejected []sdk.Rejection) error {
-	return l.send(ctx, split, rejected, func(rejection sdk.Rejection) *kgo.Record {
+	return l.send(ctx, split, rejected, func(rejection sdk.Rejection) sdk.Record {
 		record := records[rejection.Index]
-		origin := []kgo.RecordHeader{header("split", split)}
+		origin := []sdk.Header{header("split", split)}
 		if !record.Timestamp.IsZero() {
 			origin = append(origin, header("timestamp", record.Timestamp.UnixMilli()))
 		}
@@ -102,12 +101,11 @@ func (l *Letters) SendFromSplit(ctx context.Context, split string, records []sdk
 	})
 }
 
-func (l *Letters) send(ctx context.Context, origin string, rejected []sdk.Rejection, write func(sdk.Rejection) *kgo.Record) error {
+func (l *Letters) send(ctx context.Context, origin string, rejected []sdk.Rejection, write func(sdk.Rejection) sdk.Record) error {
 	for some := range slices.Chunk(rejected, maxLetters) {
-		letters := make([]*kgo.Record, len(some))
+		letters := make([]sdk.Record, len(some))
 		for i, rejection := range some {
 			letters[i] = write(rejection)
-			letters[i].Topic = l.topic
 		}
 		if err := l.produce(ctx, letters, origin, rejected[0].Reason); err != nil {
 			return fmt.Errorf("send dead letters from %s to topic %s: %w", origin, l.topic, err)
@@ -116,19 +114,20 @@ func (l *Letters) send(ctx context.Context, origin string, rejected []sdk.Reject
 	return nil
 }
 
-func (l *Letters) produce(ctx context.Context, letters []*kgo.Record, origin, reason string) error {
+func (l *Letters) produce(ctx context.Context, letters []sdk.Record, origin, reason string) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.producer == nil {
+	if l.outlet == nil {
 		if err := l.open(ctx); err != nil {
 			return err
 		}
 		l.log.Warn("records are going to the dead-letter topic", "topic", l.topic, "first", origin, "reason", reason)
 	}
-	// Only closing it makes an idempotent producer give up on a request in flight.
-	stop := context.AfterFunc(ctx, l.producer.Close)
-	err := l.producer.ProduceSync(ctx, letters...).FirstErr()
-	if !stop() || err != nil {
+	err := l.outlet.Add(ctx, letters)
+	if err == nil {
+		err = l.writer.Flush(ctx)
+	}
+	if err != nil {
 		l.closeLocked()
 	}
 	return err
@@ -140,11 +139,12 @@ func (l *Letters) open(ctx context.Context) (err error) {
 	if _, err = l.client.EnsureTopic(ctx, l.topic, logclient.Topic{Partitions: 1, Config: config}); err != nil {
 		return err
 	}
-	if l.lent == nil {
-		l.producer, err = l.client.Producer(ctx, l.topic)
-	} else if err = l.lent.Include(ctx, l.topic); err == nil {
-		l.producer = l.lent
+	if l.writer == nil {
+		if l.writer, err = l.client.Writer(ctx); err != nil {
+			return err
+		}
 	}
+	l.outlet, err = l.writer.Outlet(ctx, l.topic)
 	return err
 }
 
@@ -160,23 +160,21 @@ func (l *Letters) Close() {
 }
 
 func (l *Letters) closeLocked() {
-	if l.producer != l.lent && l.producer != nil {
-		l.producer.Close()
+	if !l.lent && l.writer != nil {
+		l.writer.Close()
+		l.writer, l.outlet = nil, nil
 	}
-	l.producer = nil
 }
 
-func letter(key []byte, record sdk.Record, reason string, origin ...kgo.RecordHeader) *kgo.Record {
-	headers := make([]kgo.RecordHeader, 0, len(record.Headers)+len(origin)+2)
-	for _, own := range record.Headers {
-		headers = append(headers, kgo.RecordHeader(own))
-	}
+func letter(key []byte, record sdk.Record, reason string, origin ...sdk.Header) sdk.Record {
+	headers := make([]sdk.Header, 0, len(record.Headers)+len(origin)+2)
+	headers = append(headers, record.Headers...)
 	headers = append(headers, header("reason", reason))
 	headers = append(headers, origin...)
-	headers = append(headers, kgo.RecordHeader{Key: headerPrefix + "key", Value: record.Key})
-	return &kgo.Record{Key: key, Value: record.Value, Headers: headers}
+	headers = append(headers, sdk.Header{Key: headerPrefix + "key", Value: record.Key})
+	return sdk.Record{Key: key, Value: record.Value, Headers: headers}
 }
 
-func header(name string, value any) kgo.RecordHeader {
-	return kgo.RecordHeader{Key: headerPrefix + name, Value: fmt.Append(nil, value)}
+func header(name string, value any) sdk.Header {
+	return sdk.Header{Key: headerPrefix + name, Value: fmt.Append(nil, value)}
 }

@@ -7,8 +7,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kgo"
-
 	"github.com/logchute/logchute/internal/logclient"
 	"github.com/logchute/logchute/plugins/sdk"
 )
@@ -20,41 +18,44 @@ const transactionTimeout = 10 * time.Second
 // lane is the way into the log for the splits whose positions share a partition.
 // It is what workers hand to each other, and so what a transactional id names.
 type lane struct {
-	producer  *logclient.Producer
+	writer    *logclient.Writer
+	topic     *logclient.Outlet
 	positions *positions
 }
 
 // openLane fences a partition's last holder, and only then reads its positions:
 // until it is fenced, it could still move them.
 func (s *Source) openLane(ctx context.Context, partition sdk.Partition) (*lane, error) {
-	producer, err := s.openProducer(ctx, partition)
+	writer, err := s.openWriter(ctx, partition)
 	if errors.Is(err, logclient.ErrNoTransactions) {
 		return nil, sdk.Permanent(fmt.Errorf("%w; allow them there, or do without: "+
 			"set delivery: at-least-once, or on an http source idempotency_window: 0s", err))
 	} else if err != nil {
 		return nil, err
 	}
-	l := &lane{producer: producer}
-	if err = producer.Include(ctx, partition.Topic); err == nil {
+	l := &lane{writer: writer}
+	if l.topic, err = writer.Outlet(ctx, s.cfg.Topic); err == nil {
 		l.positions, err = s.loadPositions(ctx, partition)
 	}
+	if err == nil {
+		l.positions.outlet, err = writer.Outlet(ctx, partition.Topic)
+	}
 	if err != nil {
-		producer.Close()
+		writer.Close()
 		return nil, err
 	}
 	return l, nil
 }
 
-func (s *Source) openProducer(ctx context.Context, partition sdk.Partition) (*logclient.Producer, error) {
-	unbounded := kgo.MaxBufferedRecords(1 << 30) // Shippers bound what is in flight by bytes.
+func (s *Source) openWriter(ctx context.Context, partition sdk.Partition) (*logclient.Writer, error) {
 	if !s.transactional() {
-		return s.client.Producer(ctx, s.cfg.Topic, unbounded)
+		return s.client.Writer(ctx)
 	}
 	holder := fmt.Sprint(partition.Index)
 	if s.cfg.Local {
 		holder = s.cfg.Group.Worker
 	}
-	return s.client.Transactor(ctx, s.cfg.Topic, s.cfg.Group.Name+"."+holder, s.overruns.timeout(), unbounded)
+	return s.client.Transactor(ctx, s.cfg.Group.Name+"."+holder, s.overruns.timeout())
 }
 
 // overruns counts the transactions in a row that failed after their time was up.

@@ -61,7 +61,8 @@ func (s *Source) partitionOf(split string, all []sdk.Partition) sdk.Partition {
 
 // positions holds the position of each split of one lane.
 type positions struct {
-	topic, prefix string
+	outlet *logclient.Outlet
+	prefix string
 	// claimOn returns the claim that a split's position carries.
 	claimOn func(split string) sdk.Offset
 
@@ -80,7 +81,7 @@ func (s *Source) loadPositions(ctx context.Context, partition sdk.Partition) (*p
 	all, from, to, prefix := written.Sorted(), written.Earliest(), written.Latest(), s.keyPrefix()
 	maps.DeleteFunc(from, func(other sdk.Partition, _ sdk.Position) bool { return other != partition && !s.cfg.Local })
 	p := &positions{
-		topic: partition.Topic, prefix: prefix, latest: map[string][]byte{},
+		prefix: prefix, latest: map[string][]byte{},
 		claimOn: func(split string) sdk.Offset { return to[s.partitionOf(split, all)].Offset },
 	}
 	claims := map[string]int64{}
@@ -113,9 +114,9 @@ func claimOf(record sdk.Record) int64 {
 	return int64(record.Offset)
 }
 
-func (p *positions) record(split string, position []byte) *kgo.Record {
-	claim := kgo.RecordHeader{Key: claimHeader, Value: strconv.AppendInt(nil, int64(p.claimOn(split)), 10)}
-	return &kgo.Record{Topic: p.topic, Key: []byte(p.prefix + split), Value: position, Headers: []kgo.RecordHeader{claim}}
+func (p *positions) record(split string, position []byte) sdk.Record {
+	claim := sdk.Header{Key: claimHeader, Value: strconv.AppendInt(nil, int64(p.claimOn(split)), 10)}
+	return sdk.Record{Key: []byte(p.prefix + split), Value: position, Headers: []sdk.Header{claim}}
 }
 
 func (p *positions) get(split string) []byte {
@@ -124,18 +125,20 @@ func (p *positions) get(split string) []byte {
 	return bytes.Clone(p.latest[split])
 }
 
-// store returns once the log has some positions.
-func (p *positions) store(ctx context.Context, producer *logclient.Producer, latest map[string][]byte, cfg Config) error {
-	receipt := newReceipt(len(latest))
+// add queues some positions for the lane's next flush.
+func (p *positions) add(ctx context.Context, latest map[string][]byte) error {
+	records := make([]sdk.Record, 0, len(latest))
 	for split, position := range latest {
-		latest[split] = bytes.Clone(position) // The reader gets its own back with the Ack.
-		producer.Produce(ctx, p.record(split, latest[split]), receipt.delivered)
+		records = append(records, p.record(split, position))
 	}
-	if err := receipt.await(ctx, cfg); err != nil {
-		return err
-	}
+	return p.outlet.Add(ctx, records)
+}
+
+// believe takes note of positions that the log has.
+func (p *positions) believe(latest map[string][]byte) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	maps.Copy(p.latest, latest)
-	return nil
+	for split, position := range latest {
+		p.latest[split] = bytes.Clone(position) // The reader gets its own back with the Ack.
+	}
 }

@@ -90,7 +90,7 @@ func (s *Source) read(ctx context.Context, share *share, shipper *shipper, split
 	r.err = retry.Guard(func() (err error) {
 		r.reader, err = s.cfg.Connector.Open(ctx, sdk.SourceTask{
 			Split: split, Position: shipper.positions.get(split.ID), Once: s.cfg.Once,
-			MaxRecordBytes: shipper.producer.MaxRecordBytes, Log: s.cfg.Log,
+			MaxRecordBytes: shipper.topic.MaxRecordBytes, Log: s.cfg.Log,
 		})
 		if err != nil {
 			r.reader = nil
@@ -117,7 +117,7 @@ func (s *Source) read(ctx context.Context, share *share, shipper *shipper, split
 	if tooLarge, ok := errors.AsType[*sdk.RecordTooLargeError](r.err); ok {
 		r.err = sdk.Permanent(fmt.Errorf("%w, and topic %s takes %s; reading stopped before it. To go on, raise the limit in the pipeline file: "+
 			"topics: {%s: {config: {max.message.bytes: %d}}}, and segment.bytes if that is lower",
-			r.err, s.cfg.Topic, units.FormatSize(int64(shipper.producer.MaxRecordBytes)),
+			r.err, s.cfg.Topic, units.FormatSize(int64(shipper.topic.MaxRecordBytes)),
 			s.cfg.Topic, (tooLarge.Bytes>>20+2)<<20))
 	}
 	if r.err != nil && ctx.Err() != nil && !sdk.IsPermanent(r.err) {

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
-	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/logchute/logchute/plugins/sdk"
 )
@@ -27,29 +26,32 @@ const (
 type round struct {
 	*shipper
 	shipments []*shipment
+	// latest has the last position, and notes, of each split in the round.
+	latest map[string][]byte
 }
 
 // deliver takes a batch, and those that follow it closely, into the log. What the
 // source promises comes down to the order of its records and their positions.
-func (r *round) deliver(ctx context.Context) error {
-	switch {
+func (r *round) deliver(ctx context.Context) (err error) {
+	switch r.gather(); {
 	case r.transactional():
-		return r.transact(ctx)
+		err = r.transact(ctx)
 	case r.cfg.Delivery == sdk.AtMostOnce:
-		return inTurn(ctx, r.gather, r.storePositions, r.sendGathered, r.awaitRecords)
+		err = inTurn(ctx, r.addPositions, r.flush, r.addRecords, r.flush)
 	default:
-		return inTurn(ctx, r.gatherAndSend, r.awaitRecords, r.storePositions)
+		err = inTurn(ctx, r.addRecords, r.flush, r.addPositions, r.flush)
 	}
+	if err == nil {
+		r.positions.believe(r.latest)
+	}
+	return err
 }
 
 func (r *round) transact(ctx context.Context) error {
 	began := time.Now()
-	err := r.producer.BeginTransaction()
-	if err == nil {
-		err = inTurn(ctx, r.gatherAndSend, r.storePositions, r.awaitRecords, r.commit)
-	}
+	err := inTurn(ctx, r.addRecords, r.addPositions, r.flush, r.commit)
 	if r.overruns.note(time.Since(began), err); err != nil {
-		r.producer.Abort(ctx)
+		r.writer.Abort(ctx)
 	}
 	if errors.Is(err, kerr.ProducerFenced) || errors.Is(err, kerr.InvalidProducerEpoch) || errors.Is(err, kerr.InvalidTxnState) {
 		return fmt.Errorf("the transaction timed out, or another worker has taken over, so its records will be read again: %w", err)
@@ -68,17 +70,20 @@ func inTurn(ctx context.Context, steps ...func(context.Context) error) error {
 
 // commit may fail having committed. The next lane finds out from the positions.
 func (r *round) commit(ctx context.Context) error {
-	if err := r.producer.EndTransaction(ctx, kgo.TryCommit); err != nil {
+	if err := r.writer.Commit(ctx); err != nil {
 		return fmt.Errorf("commit: %w", err)
 	}
 	return nil
 }
 
-// batches yields the round's first shipment, and adds and yields more until the
-// round is complete. It leaves out those that only end a reading.
-func (r *round) batches(yield func(*shipment) bool) {
+// gather adds to the round's first shipment until the round is complete.
+func (r *round) gather() {
 	began, weight := time.Now(), int64(0)
-	for next := r.shipments[0]; next.last || yield(next); r.shipments = append(r.shipments, next) {
+	for next := r.shipments[0]; ; r.shipments = append(r.shipments, next) {
+		if !next.last {
+			maps.Copy(r.latest, next.notes)
+			r.latest[next.split.ID] = next.position
+		}
 		if weight += next.weight; weight >= r.cfg.InFlightBytes/2 || time.Since(began) >= longestRound {
 			return
 		}
@@ -97,75 +102,40 @@ func (r *round) batches(yield func(*shipment) bool) {
 	}
 }
 
-func (r *round) gather(context.Context) error {
-	r.batches(func(*shipment) bool { return true })
-	return nil
+// batches yields the round's shipments, but for those that only end a reading.
+func (r *round) batches(yield func(*shipment) bool) {
+	for _, shipment := range r.shipments {
+		if !shipment.last && !yield(shipment) {
+			return
+		}
+	}
 }
 
-func (r *round) gatherAndSend(ctx context.Context) error {
+// addRecords has the dead letters go first, so that failing to send them repeats none
+// of the other records.
+func (r *round) addRecords(ctx context.Context) error {
 	for batch := range r.batches {
-		if err := r.send(ctx, batch); err != nil {
+		if err := r.letters.SendFromSplit(ctx, batch.split.ID, batch.read, batch.slab.transformed.Failed); err != nil {
+			return err
+		}
+	}
+	for batch := range r.batches {
+		if err := r.topic.Add(ctx, batch.slab.records); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (r *round) sendGathered(ctx context.Context) error {
-	for _, shipment := range r.shipments {
-		if shipment.last {
-			continue
-		}
-		if err := r.send(ctx, shipment); err != nil {
-			return err
-		}
-	}
-	return nil
-}
+func (r *round) addPositions(ctx context.Context) error { return r.positions.add(ctx, r.latest) }
 
-// send has the dead letters go first, so that failing to send them repeats none of
-// the batch's other records.
-func (r *round) send(ctx context.Context, batch *shipment) error {
-	if err := r.letters.SendFromSplit(ctx, batch.split.ID, batch.read, batch.slab.transformed.Failed); err != nil {
-		return err
+func (r *round) flush(ctx context.Context) error {
+	err := r.await(ctx, r.writer.Flush)
+	if errors.Is(err, kerr.InvalidRecord) || errors.Is(err, kerr.InvalidTimestamp) {
+		err = sdk.Permanent(err) // The log would refuse it again.
 	}
-	records, delivered := batch.slab.records, batch.receipt.delivered
-	ctx = context.WithoutCancel(ctx)
-	for i := range records {
-		r.producer.Produce(ctx, &records[i], delivered)
-	}
-	return nil
-}
-
-func (r *round) awaitRecords(ctx context.Context) error {
-	for _, shipment := range r.shipments {
-		if shipment.last {
-			continue
-		}
-		if err := shipment.receipt.await(ctx, r.cfg); err != nil {
-			// The log would refuse it again.
-			if errors.Is(err, kerr.InvalidRecord) || errors.Is(err, kerr.InvalidTimestamp) {
-				err = sdk.Permanent(err)
-			}
-			return fmt.Errorf("write to topic %s: %w", r.cfg.Topic, err)
-		}
-	}
-	return nil
-}
-
-// storePositions lets the lane believe them before they are committed, which is
-// safe because no lane outlives a round that fails, nor reopens a split before
-// the rounds of its last reading have ended.
-func (r *round) storePositions(ctx context.Context) error {
-	latest := map[string][]byte{}
-	for _, shipment := range r.shipments {
-		if !shipment.last {
-			maps.Copy(latest, shipment.notes)
-			latest[shipment.split.ID] = shipment.position
-		}
-	}
-	if err := r.positions.store(ctx, r.producer, latest, r.cfg); err != nil {
-		return fmt.Errorf("store positions: %w", err)
+	if err != nil {
+		return fmt.Errorf("write to topic %s: %w", r.cfg.Topic, err)
 	}
 	return nil
 }

@@ -4,9 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"time"
-
-	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/logchute/logchute/connect/internal/transform"
 	"github.com/logchute/logchute/internal/recall"
@@ -14,12 +11,20 @@ import (
 )
 
 // recordWeight is about what a record in flight costs beyond its bytes.
-const recordWeight = 320
+const recordWeight = 160
 
 // slab is the memory of one batch in flight. It is used again once that is durable.
 type slab struct {
 	transformed transform.Result
-	records     []kgo.Record
+	// records are what goes to the topic: the transformed ones themselves or, since those
+	// may be the reader's, a copy in own.
+	records, own []sdk.Record
+}
+
+func (s *slab) reset() {
+	clear(s.own)
+	s.records, s.own = nil, s.own[:0]
+	s.transformed.Reset()
 }
 
 // refuse makes a dead letter of one of the transformed records.
@@ -41,7 +46,7 @@ func (s *shipper) ship(ctx context.Context, r *reading, batch sdk.SourceBatch) e
 	}
 	next := &shipment{
 		reading: r, read: batch.Records, position: batch.Position, progress: batch.Progress,
-		weight: min(weight, s.cfg.InFlightBytes), slab: slab, receipt: newReceipt(len(slab.records)),
+		weight: min(weight, s.cfg.InFlightBytes), slab: slab,
 	}
 	if reader, ok := r.reader.(recall.Reader); ok {
 		next.notes = reader.Notes()
@@ -72,18 +77,25 @@ func rejections(batch sdk.SourceBatch) ([]sdk.Rejection, error) {
 // prepareAll fills in a slab's records, checks that the topic takes them, and
 // returns how much memory the batch holds.
 func (s *shipper) prepareAll(slab *slab, split sdk.Split) (weight int64, err error) {
-	kept, now := slab.transformed.Records, time.Now()
-	slab.records = slices.Grow(slab.records[:0], len(kept))[:len(kept)]
+	kept := slab.transformed.Records
 	// A listener cannot read a record again once the fault is mended, and one sender
 	// must not be able to stop it for all.
 	listens, taken := split.Endless && s.cfg.Local, 0
-	for i := range kept {
-		size := s.prepare(&slab.records[taken], &kept[i], now)
+	if slab.records = kept; listens || s.cfg.Key != nil {
+		slab.own = append(slab.own, kept...)
+		slab.records = slab.own
+	}
+	for i := range slab.records {
+		record := &slab.records[i]
+		if s.cfg.Key != nil {
+			record.Key = keyOf(record.Value, s.cfg.Key)
+		}
+		size := sizeOf(record)
 		weight += int64(size + recordWeight)
-		tooLarge, keyless := size > s.producer.MaxRecordBytes, s.producer.Compacted && slab.records[taken].Key == nil
+		tooLarge, keyless := size > s.topic.MaxRecordBytes, s.topic.Compacted && record.Key == nil
 		switch {
 		case tooLarge && listens:
-			slab.refuse(i, "with its key and headers it is %d bytes, and topic %s takes %d", size, s.cfg.Topic, s.producer.MaxRecordBytes)
+			slab.refuse(i, "with its key and headers it is %d bytes, and topic %s takes %d", size, s.cfg.Topic, s.topic.MaxRecordBytes)
 		case keyless && listens:
 			slab.refuse(i, "it has no key, and topic %s is compacted", s.cfg.Topic)
 		case tooLarge:
@@ -91,6 +103,9 @@ func (s *shipper) prepareAll(slab *slab, split sdk.Split) (weight int64, err err
 		case keyless:
 			return 0, sdk.Permanent(fmt.Errorf("a record from %s has no key, and topic %s is compacted; reading stopped before it. "+
 				"Give every record a key, or set the topic's cleanup.policy to delete", split.ID, s.cfg.Topic))
+		case taken < i:
+			slab.records[taken] = *record
+			fallthrough
 		default:
 			taken++
 		}
@@ -100,19 +115,12 @@ func (s *shipper) prepareAll(slab *slab, split sdk.Split) (weight int64, err err
 	return weight + slab.transformed.Unshared, nil
 }
 
-// prepare fills in a record for the producer, and returns its size.
-func (s *Source) prepare(out *kgo.Record, in *sdk.Record, now time.Time) (size int) {
-	*out = kgo.Record{Key: in.Key, Value: in.Value, Timestamp: in.Timestamp}
-	if out.Timestamp.IsZero() {
-		out.Timestamp = now
-	}
-	if s.cfg.Key != nil {
-		out.Key = keyOf(in.Value, s.cfg.Key)
-	}
+// sizeOf returns what a topic's limit on a record applies to.
+func sizeOf(record *sdk.Record) int {
 	const headerFraming = 10
-	for _, header := range in.Headers {
-		out.Headers = append(out.Headers, kgo.RecordHeader(header))
+	size := len(record.Key) + len(record.Value)
+	for _, header := range record.Headers {
 		size += len(header.Key) + len(header.Value) + headerFraming
 	}
-	return size + len(out.Key) + len(out.Value)
+	return size
 }

@@ -47,14 +47,13 @@ type shipment struct {
 	progress int64
 	weight   int64
 	slab     *slab
-	receipt  *receipt
 }
 
 func (s *Source) newShipper(lane *lane, room *semaphore.Weighted, succeeded func()) *shipper {
 	finished := make(chan struct{})
 	return &shipper{
 		Source: s, lane: lane, room: room, succeeded: succeeded,
-		letters: dead.NewLettersVia(lane.producer, s.cfg.Group.Name, s.cfg.Log),
+		letters: dead.NewLettersVia(s.client, lane.writer, s.cfg.Group.Name, s.cfg.Log),
 		queue:   make(chan *shipment, maxShipments),
 		slabs:   sync.Pool{New: func() any { return new(slab) }},
 		finish:  sync.OnceFunc(func() { close(finished) }), finished: finished,
@@ -94,7 +93,7 @@ func (s *shipper) abandon() {
 // settle works through the queue until the shipper is finished or a round fails,
 // and then closes the lane.
 func (s *shipper) settle(ctx context.Context) error {
-	defer s.producer.Close()
+	defer s.writer.Close()
 	for {
 		var first *shipment
 		select {
@@ -105,7 +104,7 @@ func (s *shipper) settle(ctx context.Context) error {
 			}
 			continue
 		}
-		round := &round{shipper: s, shipments: []*shipment{first}}
+		round := &round{shipper: s, shipments: []*shipment{first}, latest: map[string][]byte{}}
 		if !first.last {
 			if err := round.deliver(ctx); err != nil {
 				s.setAside(round.shipments...)
@@ -125,8 +124,7 @@ func (s *shipper) acknowledge(ctx context.Context, round []*shipment) {
 			continue
 		}
 		s.splits.advance(shipment.split.ID, &shipment.slab.transformed, shipment.progress)
-		clear(shipment.slab.records)
-		shipment.slab.transformed.Reset()
+		shipment.slab.reset()
 		s.slabs.Put(shipment.slab)
 		if i+1 == len(round) || round[i+1].reading != shipment.reading || round[i+1].last {
 			// The position is stored, and the next Ack covers this one.
