@@ -47,6 +47,7 @@ func (e *LockedError) Error() string {
 // Broker is a running broker. It is safe for concurrent use.
 type Broker struct {
 	addr        string
+	advertised  string
 	node        *node.Node
 	server      *kafka.Server
 	credentials Credentials
@@ -109,6 +110,7 @@ func (b *Broker) open(ctx context.Context, p plan, fsys vfs.FS) error {
 	bound := listener.Addr().(*net.TCPAddr).AddrPort()
 	b.addr = dialable(bound).String()
 	host, port := p.advertised(bound)
+	b.advertised = net.JoinHostPort(host, strconv.Itoa(int(port)))
 
 	network, err := p.network()
 	if err != nil {
@@ -141,6 +143,16 @@ func (b *Broker) open(ctx context.Context, p plan, fsys vfs.FS) error {
 
 // Addr returns the host and port at which this machine can dial the broker.
 func (b *Broker) Addr() string { return b.addr }
+
+// Shortcut connects a client in this process to the broker with no socket and no TLS,
+// which costs far less. It returns nil if the broker is closing, or if address is
+// neither Addr nor the one that it advertises.
+func (b *Broker) Shortcut(address string) net.Conn {
+	if address != b.addr && address != b.advertised {
+		return nil
+	}
+	return b.server.Connect()
+}
 
 // JoinAddr returns the address that other nodes can put in [Config.Join]. It is
 // empty for a broker that stands alone.

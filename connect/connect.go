@@ -44,7 +44,8 @@ type Config struct {
 
 // Access is how a client gets into a cluster: a TLS config, and a SASL User,
 // Password and Mechanism (SCRAM-SHA-512 if empty, SCRAM-SHA-256 or PLAIN). The
-// zero value is plaintext with no login. It never prints its password.
+// zero value is plaintext with no login. It never prints its password. For a broker
+// in the same process, set Shortcut to its method of that name.
 type Access = logclient.Access
 
 // ErrConfig is wrapped by the errors of a [Config] that cannot work.

@@ -105,7 +105,11 @@ func explainDenial(err error) error {
 }
 
 // ownAccess is how this process gets into a broker that it has started.
-func ownAccess(b *broker.Broker) logclient.Access { return builtIn(b.Credentials()) }
+func ownAccess(b *broker.Broker) logclient.Access {
+	access := builtIn(b.Credentials())
+	access.Shortcut = b.Shortcut
+	return access
+}
 
 func builtIn(c broker.Credentials) logclient.Access {
 	return logclient.Access{TLS: c.TLS, User: c.User, Password: c.Password, Mechanism: "SCRAM-SHA-256"}

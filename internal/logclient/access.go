@@ -25,6 +25,9 @@ type Access struct {
 	Password string `json:"-"`
 	// Mechanism is SCRAM-SHA-512, SCRAM-SHA-256 or PLAIN. Empty means the first.
 	Mechanism string
+	// Shortcut, if set, is asked first for each connection, and returns nil for one
+	// that has to be dialled. What it returns is not encrypted.
+	Shortcut func(address string) net.Conn `json:"-"`
 }
 
 const defaultMechanism = "SCRAM-SHA-512"

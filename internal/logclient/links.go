@@ -58,6 +58,12 @@ func newLinks(access Access) *links {
 // dialer is for a client whose requests ask a broker to wait for up to longPoll.
 func (ls *links) dialer(longPoll time.Duration) func(context.Context, string, string) (net.Conn, error) {
 	return func(ctx context.Context, network, address string) (net.Conn, error) {
+		if shortcut := ls.access.Shortcut; shortcut != nil {
+			// That broker cannot freeze, or be cut off, and leave this process running.
+			if conn := shortcut(address); conn != nil {
+				return conn, nil
+			}
+		}
 		alive, cut := context.WithCancel(context.Background())
 		l := &link{links: ls, address: address, allowance: overdueAfter + longPoll, cut: cut}
 		l.due.Store(new(time.Now().Add(overdueAfter)))

@@ -70,7 +70,7 @@ func (s *Server) greet(ctx context.Context, socket net.Conn) (net.Conn, *bufio.R
 // secure shakes hands, if the listener speaks TLS.
 func (g *greeting) secure() error {
 	var state tls.ConnectionState
-	if g.server.tls != nil {
+	if _, inside := g.socket.(*pipe); g.server.tls != nil && !inside {
 		socket := tls.Server(g.socket, g.server.tls)
 		err := socket.Handshake()
 		if header, ok := errors.AsType[tls.RecordHeaderError](err); ok && header.Conn != nil {

@@ -49,6 +49,8 @@ type Server struct {
 	refusals *refusals
 
 	listener net.Listener
+	pipes    chan *pipe
+	closing  <-chan struct{}
 	cancel   context.CancelFunc
 	wg       sync.WaitGroup
 }
@@ -58,7 +60,9 @@ func Serve(listener net.Listener, cfg Config) *Server {
 	s := newServer(cfg)
 	ctx, cancel := context.WithCancel(context.Background())
 	s.listener, s.cancel = listener, cancel
+	s.pipes, s.closing = make(chan *pipe), ctx.Done()
 	s.wg.Go(func() { s.accept(ctx) })
+	s.wg.Go(func() { s.acceptPipes(ctx) })
 	return s
 }
 

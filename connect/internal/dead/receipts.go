@@ -7,8 +7,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/twmb/franz-go/pkg/kgo"
-
 	"github.com/logchute/logchute/internal/logclient"
 	"github.com/logchute/logchute/internal/offsets"
 	"github.com/logchute/logchute/plugins/sdk"
@@ -85,7 +83,7 @@ func parseReceipt(value []byte) (r receipt, err error) {
 }
 
 // Receipts returns the records that settle some letters, which are in the topic's order.
-func (s *Survey) Receipts(entries []Entry) (records []*kgo.Record) {
+func (s *Survey) Receipts(entries []Entry) (records []sdk.Record) {
 	for some := range slices.Chunk(entries, maxLetters) {
 		for len(some) > 0 {
 			r := receipt{Version: receiptVersion, TopicID: s.topicID, Partition: some[0].Partition}
@@ -93,7 +91,7 @@ func (s *Survey) Receipts(entries []Entry) (records []*kgo.Record) {
 				r.Settled.Add(some[0].At)
 			}
 			value, _ := json.Marshal(r) // It has nothing that can fail.
-			records = append(records, &kgo.Record{Topic: receiptsTopic(s.group), Value: value})
+			records = append(records, sdk.Record{Value: value})
 		}
 	}
 	return records
@@ -114,11 +112,17 @@ func (s *Survey) Settle(ctx context.Context, entries []Entry) error {
 	if err != nil {
 		return err
 	}
-	producer, err := s.client.Producer(ctx, topic)
+	writer, err := s.client.Writer(ctx)
 	if err != nil {
 		return err
 	}
-	defer producer.Close()
-	defer context.AfterFunc(ctx, producer.Close)()
-	return producer.ProduceSync(ctx, s.Receipts(entries)...).FirstErr()
+	defer writer.Close()
+	outlet, err := writer.Outlet(ctx, topic)
+	if err == nil {
+		err = outlet.Add(ctx, s.Receipts(entries))
+	}
+	if err != nil {
+		return err
+	}
+	return writer.Flush(ctx)
 }

@@ -4,14 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
-	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/logchute/logchute/connect/internal/dead"
 	"github.com/logchute/logchute/connect/internal/transform"
 	"github.com/logchute/logchute/internal/logclient"
+	"github.com/logchute/logchute/plugins/sdk"
 )
 
 // Resent is what became of a source's dead letters.
@@ -24,10 +23,11 @@ type Resent struct {
 // resender is one call of [Resend].
 type resender struct {
 	*Source
-	survey   *dead.Survey
-	producer *logclient.Producer
-	runner   *transform.Runner
-	result   transform.Result
+	survey          *dead.Survey
+	writer          *logclient.Writer
+	topic, receipts *logclient.Outlet
+	runner          *transform.Runner
+	result          transform.Result
 	Resent
 }
 
@@ -38,22 +38,24 @@ func Resend(ctx context.Context, cfg Config, survey *dead.Survey, dryRun bool) (
 	r := resender{Source: &Source{cfg: cfg, client: cfg.Group.Client}, survey: survey, runner: transform.Chain(cfg.Transforms).NewRunner()}
 	var err error
 	if dryRun {
-		r.producer, err = r.client.Producer(ctx, cfg.Topic)
+		r.writer, err = r.client.Writer(ctx)
 	} else {
 		err = r.fence(ctx)
 	}
 	if err != nil {
 		return Resent{}, err
 	}
-	defer r.producer.Close()
-	defer context.AfterFunc(ctx, r.producer.Close)()
+	defer r.writer.Close()
+	if r.topic, err = r.writer.Outlet(ctx, cfg.Topic); err != nil {
+		return Resent{}, err
+	}
 	if err := survey.ReadReceipts(ctx); err != nil {
 		return Resent{}, err
 	}
 	err = survey.Read(ctx, survey.In(dead.Dead), func(entries []dead.Entry, letters []dead.Letter) error {
 		records, settled := r.mend(entries, letters)
 		if !dryRun && len(settled) > 0 {
-			if err := r.commit(ctx, append(records, survey.Receipts(settled)...)); err != nil {
+			if err := r.commit(ctx, records, survey.Receipts(settled)); err != nil {
 				return err
 			}
 		}
@@ -69,29 +71,28 @@ func (r *resender) fence(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	r.producer, err = r.client.Transactor(ctx, r.cfg.Topic, r.cfg.Group.Name+".retry", transactionTimeout)
+	r.writer, err = r.client.Transactor(ctx, r.cfg.Group.Name+".retry", transactionTimeout)
 	if errors.Is(err, logclient.ErrNoTransactions) {
 		return fmt.Errorf("%w, and without one a crash could send a letter twice; allow them there", err)
 	} else if err != nil {
 		return err
 	}
-	if err = r.producer.Include(ctx, receipts); err != nil {
-		r.producer.Close()
+	if r.receipts, err = r.writer.Outlet(ctx, receipts); err != nil {
+		r.writer.Close()
 	}
 	return err
 }
 
 // mend returns the records that some letters now give, and the letters that do
 // not die again.
-func (r *resender) mend(entries []dead.Entry, letters []dead.Letter) (records []*kgo.Record, settled []dead.Entry) {
+func (r *resender) mend(entries []dead.Entry, letters []dead.Letter) (records []sdk.Record, settled []dead.Entry) {
 	r.runner.Apply(dead.Records(letters), &r.result)
-	reasons, now := map[int]string{}, time.Now()
+	reasons := map[int]string{}
 	for _, failure := range r.result.Failed {
 		reasons[failure.Index] = failure.Reason
 	}
-	for i := range r.result.Records {
-		record := new(kgo.Record)
-		if refusal := r.refusal(r.producer, record, r.prepare(record, &r.result.Records[i], now)); refusal != "" {
+	for i, record := range r.result.Records {
+		if refusal := r.refusal(r.topic, &record, r.prepare(&record)); refusal != "" {
 			reasons[r.result.Origin(i)] = refusal
 		} else {
 			records = append(records, record)
@@ -108,29 +109,26 @@ func (r *resender) mend(entries []dead.Entry, letters []dead.Letter) (records []
 }
 
 // refusal says why the source's topic would not take a record, if it would not.
-func (s *Source) refusal(producer *logclient.Producer, record *kgo.Record, size int) string {
+func (s *Source) refusal(topic *logclient.Outlet, record *sdk.Record, size int) string {
 	switch {
-	case size > producer.MaxRecordBytes:
-		return fmt.Sprintf("with its key and headers it is %d bytes, and topic %s takes %d", size, s.cfg.Topic, producer.MaxRecordBytes)
-	case producer.Compacted && record.Key == nil:
+	case size > topic.MaxRecordBytes:
+		return fmt.Sprintf("with its key and headers it is %d bytes, and topic %s takes %d", size, s.cfg.Topic, topic.MaxRecordBytes)
+	case topic.Compacted && record.Key == nil:
 		return fmt.Sprintf("it has no key, and topic %s is compacted", s.cfg.Topic)
 	}
 	return ""
 }
 
 // commit may fail having committed. The next retry finds out from the receipts.
-func (r *resender) commit(ctx context.Context, records []*kgo.Record) error {
-	err := r.producer.BeginTransaction()
+func (r *resender) commit(ctx context.Context, records, receipts []sdk.Record) error {
+	err := errors.Join(r.topic.Add(ctx, records), r.receipts.Add(ctx, receipts))
 	if err == nil {
-		err = r.producer.ProduceSync(ctx, records...).FirstErr()
-	}
-	if err == nil {
-		err = r.producer.EndTransaction(ctx, kgo.TryCommit)
+		err = r.writer.Commit(ctx)
 	}
 	if err == nil {
 		return nil
 	}
-	r.producer.Abort(ctx)
+	r.writer.Abort(ctx)
 	if errors.Is(err, kerr.ProducerFenced) || errors.Is(err, kerr.InvalidProducerEpoch) || errors.Is(err, kerr.InvalidTxnState) {
 		err = fmt.Errorf("the transaction timed out, or another retry has taken over: %w", err)
 	}

@@ -87,10 +87,7 @@ func (s *shipper) prepareAll(slab *slab, split sdk.Split) (weight int64, err err
 	}
 	for i := range slab.records {
 		record := &slab.records[i]
-		if s.cfg.Key != nil {
-			record.Key = keyOf(record.Value, s.cfg.Key)
-		}
-		size := sizeOf(record)
+		size := s.prepare(record)
 		weight += int64(size + recordWeight)
 		tooLarge, keyless := size > s.topic.MaxRecordBytes, s.topic.Compacted && record.Key == nil
 		switch {
@@ -115,8 +112,12 @@ func (s *shipper) prepareAll(slab *slab, split sdk.Split) (weight int64, err err
 	return weight + slab.transformed.Unshared, nil
 }
 
-// sizeOf returns what a topic's limit on a record applies to.
-func sizeOf(record *sdk.Record) int {
+// prepare gives a record its key, if the source has a field for that, and returns the
+// size that the topic's limit applies to.
+func (s *Source) prepare(record *sdk.Record) int {
+	if s.cfg.Key != nil {
+		record.Key = keyOf(record.Value, s.cfg.Key)
+	}
 	const headerFraming = 10
 	size := len(record.Key) + len(record.Value)
 	for _, header := range record.Headers {
