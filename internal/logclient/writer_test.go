@@ -136,7 +136,7 @@ func TestAWriterPlacesKeysAsAProducerDoesAndSpreadsTheRest(t *testing.T) {
 	}
 }
 
-func refusal(request kmsg.Request, code *kerr.Error) kmsg.Response {
+func refusing(request kmsg.Request, code *kerr.Error) kmsg.Response {
 	answer := request.ResponseKind().(*kmsg.ProduceResponse)
 	answer.Topics = []kmsg.ProduceResponseTopic{{Topic: "t", Partitions: []kmsg.ProduceResponseTopicPartition{{ErrorCode: code.Code}}}}
 	return answer
@@ -157,7 +157,7 @@ func TestAWriterKeepsOrderAndRepeatsNothingThroughFaults(t *testing.T) {
 				f.KeepControl()
 				switch faults++; {
 				case faults == 1 || random.IntN(12) == 0:
-					return refusal(request, kerr.NotEnoughReplicas), nil, true
+					return refusing(request, kerr.NotEnoughReplicas), nil, true
 				case random.IntN(12) == 0:
 					return nil, errors.New("hang up"), true
 				}
@@ -209,7 +209,7 @@ func TestFlushSaysWhyItFailed(t *testing.T) {
 				if tries++; tries == 3 {
 					cancel()
 				}
-				return refusal(request, code), nil, true
+				return refusing(request, code), nil, true
 			})
 			check(t, o.Add(ctx, numbered(0, 1)))
 			if err := w.Flush(ctx); !errors.Is(err, code) || errors.Is(err, context.Canceled) != code.Retriable || !strings.Contains(err.Error(), "t/0") {

@@ -31,9 +31,11 @@ type Scanner struct {
 	// Surrogates is set if any string or key has a lone surrogate.
 	Surrogates bool
 
-	// stops has a bit for each byte of Text and of its padding.
-	stops []byte
-	err   *SyntaxError
+	// stops has the offsets at which reading a string has to stop, of which the first
+	// few have been passed.
+	stops  []uint32
+	passed uint
+	err    *SyntaxError
 }
 
 // Scan reads data, which must be exactly one JSON value (RFC 8259). The error is
@@ -44,14 +46,13 @@ func (s *Scanner) Scan(data []byte) error {
 		return &SyntaxError{Offset: maxSize, Problem: "the record is larger than 256 MiB"}
 	}
 	if len(data)+Padding > cap(s.Text) {
-		s.Text = slices.Grow(s.Text[:0], len(data)+Padding)
-		s.stops = make([]byte, cap(s.Text)/8+1)
+		s.Text = slices.Grow(s.Text[:0], max(len(data), plainSize)+Padding)
 	}
 	// A zero is valid nowhere, so the one after the record spares every test for its end.
 	text := s.Text[:len(data)&^(blockSize-1)+blockSize]
 	text[copy(text, data)] = 0
 	s.Text = text[:len(data)]
-	markStops(s.stops, text)
+	s.listStops(text)
 	if s.values(0, endOfRecord, 0) == failed {
 		s.Tokens = s.Tokens[:0]
 		return s.err
@@ -63,71 +64,65 @@ func (s *Scanner) Scan(data []byte) error {
 const endOfRecord = 0
 
 // values reads the contents of an object, an array or the record itself, and then
-// its closer. What is common is written out here, as a call would cost more than it.
+// its closer.
 func (s *Scanner) values(i uint, closer byte, depth int) uint {
-	text, stops := s.Text[:cap(s.Text)], s.stops
-	for {
-		s.Tokens = append(s.Tokens, Token{})
-		t := &s.Tokens[len(s.Tokens)-1]
-		t.Next = uint32(len(s.Tokens))
-
-		if closer == '}' {
-			if text[i] != '"' {
-				if i = skipSpace(text, i); text[i] != '"' {
-					return s.expected(i, "a key in double quotes")
-				}
-			}
-			t.KeyStart = uint32(i + 1)
-			if i = nextStop(stops, i+1); text[i] != '"' {
-				if i = s.restOfString(i, &t.KeyFlags); i == failed {
-					return failed
-				}
-			}
-			t.KeyEnd = uint32(i)
-			if i++; text[i] != ':' {
-				if i = skipSpace(text, i); text[i] != ':' {
-					return s.expected(i, "':'")
-				}
-			}
-			i++
+	text := s.Text[:cap(s.Text)]
+	for plain := closer == '}' && len(s.Text) < plainSize; ; i++ {
+		var afterValue bool
+		if plain {
+			i, afterValue = s.plainMembers(i)
 		}
-
-		i = skipSpace(text, i)
-		t.Start = uint32(i)
-		switch c := text[i]; {
-		case c == '"':
-			t.Kind = String
-			if i = nextStop(stops, i+1); text[i] != '"' {
-				if i = s.restOfString(i, &t.Flags); i == failed {
-					return failed
-				}
-			}
-			i++
-		case c-'1' < 9:
-			t.Kind = Number
-			if i = skipDigits(text, i+1); text[i] > ',' && text[i] != closer {
-				i = s.restOfNumber(i, &t.Flags)
-			}
-		case c|0x20 == '{':
-			self := len(s.Tokens) - 1
-			i = s.container(t, i, depth+1)
-			t = &s.Tokens[self]
-			t.Next = uint32(len(s.Tokens))
-		default:
-			i = s.otherScalar(t, i)
-		}
-		if i == failed {
-			return failed
-		}
-		t.End = uint32(i)
-
-		if text[i] != ',' || closer == endOfRecord {
-			if i = skipSpace(text, i); text[i] != ',' || closer == endOfRecord {
-				return s.close(i, closer)
+		if !afterValue {
+			if i = s.value(i, closer == '}', depth); i == failed {
+				return failed
 			}
 		}
-		i++
+		if i = skipSpace(text, i); text[i] == closer && closer != endOfRecord {
+			return i + 1
+		} else if text[i] != ',' || closer == endOfRecord {
+			return s.end(i, closer)
+		}
 	}
+}
+
+// value reads any value, after its key if it has one.
+func (s *Scanner) value(i uint, keyed bool, depth int) uint {
+	text, self := s.Text[:cap(s.Text)], len(s.Tokens)
+	s.Tokens = append(s.Tokens, Token{})
+	t := &s.Tokens[self]
+	if i = skipSpace(text, i); keyed {
+		if text[i] != '"' {
+			return s.expected(i, "a key in double quotes")
+		}
+		t.KeyStart = uint32(i + 1)
+		if i = s.nextStop(i + 1); text[i] != '"' {
+			if i = s.restOfString(i, &t.KeyFlags); i == failed {
+				return failed
+			}
+		}
+		t.KeyEnd = uint32(i)
+		if i = skipSpace(text, i+1); text[i] != ':' {
+			return s.expected(i, "':'")
+		}
+		i = skipSpace(text, i+1)
+	}
+
+	switch t.Start = uint32(i); text[i] {
+	case '"':
+		if i = s.nextStop(i + 1); text[i] != '"' {
+			if i = s.restOfString(i, &t.Flags); i == failed {
+				return failed
+			}
+		}
+		t.Kind, i = String, i+1
+	case '{', '[':
+		i = s.container(t, i, depth+1)
+		t = &s.Tokens[self]
+	default:
+		i = s.otherScalar(t, i)
+	}
+	t.End, t.Next = uint32(i), uint32(len(s.Tokens))
+	return i
 }
 
 // container reads an object or an array from its opener.
@@ -146,43 +141,39 @@ func (s *Scanner) container(t *Token, i uint, depth int) uint {
 	return s.values(i, closer, depth)
 }
 
-func (s *Scanner) close(i uint, closer byte) uint {
+// end is for values that neither go on nor close, which suits only the record's own.
+func (s *Scanner) end(i uint, closer byte) uint {
 	switch {
-	case closer == endOfRecord && i < uint(len(s.Text)):
-		return s.expected(i, "the end of the record")
-	case s.at(i) != closer:
+	case closer != endOfRecord:
 		return s.expected(i, fmt.Sprintf("',' or '%c'", closer))
+	case i < uint(len(s.Text)):
+		return s.expected(i, "the end of the record")
 	}
-	return i + 1
+	return i
 }
 
-// otherScalar reads a word, or a number that starts with a sign or a zero.
+// otherScalar reads a word or a number.
 func (s *Scanner) otherScalar(t *Token, i uint) uint {
-	text := s.Text[:cap(s.Text)]
 	var word string
-	switch text[i] {
-	case 'n':
-		if word = "null"; string(text[i:i+4]) == "null" {
-			return i + 4
-		}
-	case 't':
-		if t.Kind, word = Bool, "true"; string(text[i:i+4]) == "true" {
-			return i + 4
-		}
-	case 'f':
-		if t.Kind, word = Bool, "false"; string(text[i:i+5]) == "false" {
-			return i + 5
-		}
-	case '-', '0':
+	switch c := s.at(i); {
+	case c == 'n':
+		word = "null"
+	case c == 't':
+		t.Kind, word = Bool, "true"
+	case c == 'f':
+		t.Kind, word = Bool, "false"
+	case c == '-' || c-'0' <= 9:
 		t.Kind = Number
 		return s.number(i, &t.Flags)
 	default:
 		return s.expected(i, "a value")
 	}
-	for rest := word; text[i] == rest[0]; rest = rest[1:] {
-		i++
+	for j := range uint(len(word)) {
+		if s.at(i+j) != word[j] {
+			return s.expected(i+j, "the rest of "+word)
+		}
 	}
-	return s.expected(i, "the rest of "+word)
+	return i + uint(len(word))
 }
 
 func (s *Scanner) number(i uint, flags *Flags) uint {
@@ -196,12 +187,7 @@ func (s *Scanner) number(i uint, flags *Flags) uint {
 	case end > i+1 && s.at(i) == '0':
 		return s.fail(i, "a number cannot have a leading zero")
 	}
-	return s.restOfNumber(end, flags)
-}
-
-// restOfNumber reads any fraction and exponent.
-func (s *Scanner) restOfNumber(i uint, flags *Flags) uint {
-	if s.at(i) == '.' {
+	if i = end; s.at(i) == '.' {
 		*flags = Fraction
 		if i = s.digits(i + 1); i == failed {
 			return failed
@@ -226,14 +212,19 @@ func (s *Scanner) digits(i uint) uint {
 }
 
 func skipDigits(text []byte, i uint) uint {
-	const ones = 0x0101010101010101
 	for ; ; i += 8 {
-		// A digit leaves a value below ten, which alone stays below 0x80 with 0x76 added.
-		word := binary.LittleEndian.Uint64(text[i:i+8]) ^ ones*'0'
-		if others := (word + ones*0x76 | word) & (ones * 0x80); others != 0 {
+		if others := nonDigits(binary.LittleEndian.Uint64(text[i : i+8])); others != 0 {
 			return i + uint(bits.TrailingZeros64(others))/8
 		}
 	}
+}
+
+// nonDigits has its lowest bit in the first byte of word that is no digit.
+func nonDigits(word uint64) uint64 {
+	const ones = 0x0101010101010101
+	// A digit leaves a value below ten, which alone stays below 0x80 with 0x76 added.
+	word ^= ones * '0'
+	return (word + ones*0x76 | word) & (ones * 0x80)
 }
 
 func skipSpace(text []byte, i uint) uint {

@@ -3,6 +3,7 @@ package jsonscan
 import (
 	"bytes"
 	"encoding/json"
+	"math/rand/v2"
 	"reflect"
 	"slices"
 	"strings"
@@ -49,13 +50,17 @@ func TestScanSaysWhatIsWrongAndWhere(t *testing.T) {
 	}
 }
 
-// check holds a used scanner to encoding/json, and to a new one.
+// check holds a used scanner to encoding/json, to a new one, and to its own general path.
 func check(t *testing.T, used *Scanner, text []byte) {
 	t.Helper()
 	var fresh Scanner
 	got, want := used.Scan(text), fresh.Scan(text)
 	if !reflect.DeepEqual(got, want) || !slices.Equal(used.Tokens, fresh.Tokens) {
 		t.Fatalf("%q gave %v, %v; a new scanner gives %v, %v", text, got, used.Tokens, want, fresh.Tokens)
+	}
+	// Spaces after it make a record too long for plainMembers.
+	if long := fresh.Scan(append(slices.Clip(text), bytes.Repeat([]byte{' '}, plainSize)...)); (got == nil) != (long == nil) || !slices.Equal(used.Tokens, fresh.Tokens) {
+		t.Fatalf("%q gave %v, %v; with spaces after it, %v, %v", text, got, used.Tokens, long, fresh.Tokens)
 	}
 	if (got == nil) != (json.Valid(text) && utf8.Valid(text)) && len(text) < 2*MaxDepth {
 		t.Fatalf("%q gave %v", text, got)
@@ -90,21 +95,40 @@ func TestWhatALongerRecordLeftBehindIsNotRead(t *testing.T) {
 	}
 }
 
-func TestBothWaysOfMarkingFindEveryStop(t *testing.T) {
-	text := make([]byte, 2*blockSize)
-	for c := range 256 {
-		for place := range text {
-			copy(text, bytes.Repeat([]byte("!#[]"), len(text)))
-			text[place] = byte(c)
-			want := make([]byte, len(text)/8)
-			if c < ' ' || c == '"' || c == '\\' || c >= utf8.RuneSelf {
-				want[place/8] = 1 << (place % 8)
+func TestPlainMembersAreReadAsAnyOthers(t *testing.T) {
+	var s Scanner
+	for _, value := range []string{`"x"`, `1`, `10.25`, `1.`, `1.5.5`, `1e3`, `1.5E3`, `true`, `tru`, `false`, `falsey`, `null`, `0`, `{}`} {
+		for _, separator := range []string{",", ", ", " ,", ",  ", ""} {
+			for _, count := range []int{1, plainRun, plainRun + 1, 3 * plainRun} {
+				check(t, &s, []byte("{"+strings.Repeat(`"k":`+value+separator, count)+`"last": `+value+"}"))
 			}
-			for _, mark := range []func(stops, text []byte){markStops, markStopsPortably} {
-				got := make([]byte, len(want))
-				if mark(got, text); !bytes.Equal(got, want) {
-					t.Fatalf("byte %#x at %d gave %x", c, place, got)
-				}
+		}
+	}
+	for size := plainSize - 80; size < plainSize; size++ {
+		start := `{"pad":"` + strings.Repeat("x", size) + `","a":1`
+		for _, end := range []string{"", `,"b":"c"}`, `234567890123456789}`, `,"b":false}`} {
+			check(t, &s, []byte(start+end))
+		}
+	}
+}
+
+func TestBothWaysFindEveryStop(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	for round := range 5000 {
+		text, want := bytes.Repeat([]byte("!#[]"), blockSize), []uint32(nil)
+		for range random.IntN(1 << (round % 12)) {
+			text[random.IntN(len(text))] = byte(random.IntN(256) | round%2*0x80)
+		}
+		for i, c := range text {
+			if c < ' ' || c == '"' || c == '\\' || c >= utf8.RuneSelf {
+				want = append(want, uint32(1000+i))
+			}
+		}
+		for _, find := range []func([]uint32, []byte, uint32) int{findStops, findStopsPortably} {
+			got := make([]uint32, len(text)+2*overshoot)
+			found := find(got, text, 1000)
+			if !slices.Equal(got[:found], want) || slices.Max(got[found+overshoot:]) > 0 {
+				t.Fatalf("%q gave %d of %v", text, found, got)
 			}
 		}
 	}

@@ -4,13 +4,12 @@ package jsonscan
 
 import "golang.org/x/sys/cpu"
 
-func markStops(stops, text []byte) {
-	if cpu.X86.HasAVX2 {
-		markStopsAVX2(stops[:len(text)/8], text)
-	} else {
-		markStopsPortably(stops, text)
+func findStops(stops []uint32, text []byte, base uint32) int {
+	if cpu.X86.HasAVX2 && cpu.X86.HasBMI1 && cpu.X86.HasPOPCNT {
+		return findStopsAVX2(stops, text, base)
 	}
+	return findStopsPortably(stops, text, base)
 }
 
 //go:noescape
-func markStopsAVX2(stops, text []byte)
+func findStopsAVX2(stops []uint32, text []byte, base uint32) int

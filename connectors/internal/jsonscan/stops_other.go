@@ -2,4 +2,6 @@
 
 package jsonscan
 
-func markStops(stops, text []byte) { markStopsPortably(stops, text) }
+func findStops(stops []uint32, text []byte, base uint32) int {
+	return findStopsPortably(stops, text, base)
+}

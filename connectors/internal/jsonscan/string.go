@@ -15,7 +15,7 @@ const (
 
 // restOfString returns the offset of a string's closing quote, given one within it.
 func (s *Scanner) restOfString(i uint, flags *Flags) uint {
-	for ; ; i = nextStop(s.stops, i) {
+	for ; ; i = s.nextStop(i) {
 		switch c := s.at(i); {
 		case c == '"':
 			return i

@@ -3,8 +3,9 @@
 // sinks that set them aside. It imports nothing of Logchute.
 //
 // A scan has two passes. The first uses vector instructions, where there are any,
-// to mark each byte at which reading a string has to stop. The second follows the
-// grammar, and crosses a string by counting the zeros before the next mark.
+// to list each byte at which reading a string has to stop. The second follows the
+// grammar, and takes each string's end from that list, so that it can start on one
+// member before it has finished with the last.
 package jsonscan
 
 import "fmt"
