@@ -11,7 +11,7 @@ const (
 	blockSize   = 64
 	stretchSize = plainSize
 	// overshoot is how many stops findStops may write beyond those that it finds.
-	overshoot = 16
+	overshoot = 12
 )
 
 // listStops finds each quote, backslash, control character and byte past ASCII in

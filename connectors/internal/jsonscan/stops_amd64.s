@@ -56,8 +56,7 @@ take:
 	TAKE4(0)
 	TAKE4(16)
 	TAKE4(32)
-	TAKE4(48)
-	ADDQ $64, R8
+	ADDQ $48, R8
 	CMPQ R8, DI
 	JB   take
 

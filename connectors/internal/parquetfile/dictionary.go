@@ -37,7 +37,6 @@ type byteArrays struct {
 	indices  []uint32
 	table    []slot // open addressing
 	room     int    // the distinct values that table is good for
-	seeds    *[6]uint64
 
 	// A dictionary too large for the cache looks values up in batches. Until
 	// then they are at the end of data, and their hashes at the end of indices.
@@ -66,7 +65,7 @@ func (a *byteArrays) add(value []byte) {
 		a.store(value)
 		return
 	}
-	hash := hashBytes(value, a.seeds)
+	hash := hashBytes(value)
 	if a.distinct < cachedSize {
 		index, isNew := a.find(value, hash, len(a.data))
 		if a.indices = push(a.indices, index); isNew {
@@ -143,12 +142,6 @@ func (a *byteArrays) makeRoom() {
 		return
 	}
 	old := a.table
-	if old == nil {
-		a.seeds = new([6]uint64)
-		for i := range a.seeds {
-			a.seeds[i] = rand.Uint64()
-		}
-	}
 	a.table = make([]slot, max(4, 2*len(old)))
 	a.room = len(a.table) / 2
 	if len(a.table) <= 2*cachedSize {
@@ -188,7 +181,7 @@ func (a *byteArrays) makePlain() {
 
 func (a *byteArrays) reset() {
 	clear(a.table)
-	*a = byteArrays{data: a.data[:0], indices: a.indices[:0], table: a.table, room: a.room, seeds: a.seeds}
+	*a = byteArrays{data: a.data[:0], indices: a.indices[:0], table: a.table, room: a.room}
 }
 
 // firstArray returns the byte array that PLAIN data starts with.

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"math/bits"
+	"math/rand/v2"
 )
 
 // windowSize is how much of a value is hashed or compared at once. Reading a whole
@@ -38,8 +39,11 @@ func fold(a, b uint64) uint64 {
 	return high ^ low
 }
 
+// seeds keep a sender from choosing values that collide.
+var seeds = [...]uint64{rand.Uint64(), rand.Uint64(), rand.Uint64(), rand.Uint64(), rand.Uint64(), rand.Uint64()}
+
 // hashBytes needs a value with a window's capacity, as does sameBytes.
-func hashBytes(value []byte, seeds *[6]uint64) uint32 {
+func hashBytes(value []byte) uint32 {
 	hash := uint64(len(value))
 	for rest := value; ; {
 		w, m := (*window)(rest[:windowSize]), maskOf(min(len(rest), windowSize))
