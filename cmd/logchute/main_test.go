@@ -46,13 +46,13 @@ func until(ts *testscript.TestScript, _ bool, args []string) {
 	}
 }
 
-// capture NAME PATTERN sets a variable to the first match in what was last printed.
+// capture NAME PATTERN sets a variable to the last group of a match in what was last printed.
 func capture(ts *testscript.TestScript, _ bool, args []string) {
-	match := regexp.MustCompile(args[1]).FindString(ts.ReadFile("stdout"))
-	if match == "" {
+	match := regexp.MustCompile(args[1]).FindStringSubmatch(ts.ReadFile("stdout"))
+	if match == nil {
 		ts.Fatalf("nothing matches %s", args[1])
 	}
-	ts.Setenv(args[0], match)
+	ts.Setenv(args[0], match[len(match)-1])
 }
 
 // long-line prints three JSON lines, of which the second is 2 MiB long.

@@ -79,10 +79,10 @@ func TestANodeGrowsIntoAClusterWhoseMembersAllChange(t *testing.T) {
 	}
 }
 
-func TestTheClusterExampleDoesWhatItsReadmeSays(t *testing.T) {
-	t.Parallel()
+// startExample runs a copy of examples/cluster until the test ends.
+func startExample(t *testing.T, args ...string) (p *project, seeds string, pids [3]int) {
 	port := freePorts(9)
-	p := newProject(t, "")
+	p = newProject(t, "")
 	p.destination = folderAt(p.path("cluster/out/orders"))
 	check(t, os.Mkdir(p.path("cluster"), 0o750))
 	for _, name := range []string{"start", "pipeline.yaml"} {
@@ -90,16 +90,14 @@ func TestTheClusterExampleDoesWhatItsReadmeSays(t *testing.T) {
 		check(t, err)
 		check(t, os.WriteFile(p.path("cluster/"+name), data, 0o700))
 	}
-	seeds := loopback(port) + "," + loopback(port+1)
 	p.destination.env = []string{"PATH=" + os.Getenv("PATH"), "LOGCHUTE=" + binary, fmt.Sprint("PORT=", port)}
-	script := p.startProgram(p.path("cluster/start"))
-	defer func() {
+	script := p.startProgram(p.path("cluster/start"), args...)
+	t.Cleanup(func() {
 		script.signal(syscall.SIGTERM)
 		if code := script.exitCode(); code != 0 {
 			t.Errorf("exit code %d", code)
 		}
-	}()
-	var pids [3]int
+	})
 	eventually(t, "the script names its nodes", func() bool {
 		_, named, _ := strings.Cut(script.stdout.String(), "are the processes ")
 		_, err := fmt.Sscanf(named, "%d %d %d.", &pids[0], &pids[1], &pids[2])
@@ -108,7 +106,12 @@ func TestTheClusterExampleDoesWhatItsReadmeSays(t *testing.T) {
 	if pids[2] == 0 {
 		t.Fatal("the script ended")
 	}
+	return p, loopback(port) + "," + loopback(port+1), pids
+}
 
+func TestTheClusterExampleDoesWhatItsReadmeSays(t *testing.T) {
+	t.Parallel()
+	p, seeds, pids := startExample(t)
 	client := dial(t, seeds)
 	produce(t, client, "orders", 0, 300)
 	check(t, syscall.Kill(pids[2], syscall.SIGKILL))

@@ -42,6 +42,8 @@ type cluster struct {
 	board   *switchboard
 	ports   int
 	nodes   map[int]*process
+	// keys is the folder that `logchute keys init` made, if the nodes are to use one.
+	keys string
 }
 
 const maxNodes = 5
@@ -68,7 +70,11 @@ func (c *cluster) seeds() string { return c.address(1) + "," + c.address(2) + ",
 func (c *cluster) boot(id int) *process {
 	serf := func(id int) string { return loopback(c.ports + maxNodes + id - 1) }
 	raft := loopback(c.ports + 2*maxNodes + id - 1)
-	c.nodes[id] = c.start(append(slices.Clone(c.command),
+	command := slices.Clone(c.command)
+	if c.keys != "" {
+		command = append(command, "--keys", fmt.Sprint(c.keys, "/node-", id))
+	}
+	c.nodes[id] = c.start(append(command,
 		"--node-id", fmt.Sprint(id), "--data-dir", fmt.Sprint("node-", id), "--listen", c.address(id),
 		"--serf", serf(id), "--join", serf(1)+","+serf(2), "--bootstrap-expect", "3",
 		"--raft", raft, "--raft-advertise", c.board.line(id, raft),
@@ -117,6 +123,8 @@ type switchboard struct {
 	t      *testing.T
 	open   context.Context
 	relays sync.WaitGroup
+	// tap is given all that is relayed after a hello.
+	tap io.Writer
 
 	mu      sync.Mutex
 	lines   map[int]string
@@ -126,7 +134,7 @@ type switchboard struct {
 
 func newSwitchboard(t *testing.T) *switchboard {
 	open, closeAll := context.WithCancel(context.Background())
-	b := &switchboard{t: t, open: open, lines: map[int]string{}, cuts: map[[2]int]bool{}}
+	b := &switchboard{t: t, open: open, tap: io.Discard, lines: map[int]string{}, cuts: map[[2]int]bool{}}
 	b.changed = sync.NewCond(&b.mu)
 	t.Cleanup(func() {
 		closeAll()
@@ -192,11 +200,11 @@ func (b *switchboard) relay(caller net.Conn, to int, target string) {
 		return
 	}
 	b.relays.Go(func() {
-		copyWhile(callee, caller, pass)
+		copyWhile(callee, io.TeeReader(caller, b.tap), pass)
 		pass()
 		callee.Close()
 	})
-	copyWhile(caller, callee, pass)
+	copyWhile(caller, io.TeeReader(callee, b.tap), pass)
 	pass()
 }
 
