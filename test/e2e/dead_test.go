@@ -2,8 +2,6 @@ package e2e
 
 import (
 	"encoding/json"
-	"os"
-	"path/filepath"
 	"testing"
 	"time"
 
@@ -73,21 +71,5 @@ func TestKilledRetriesBesideASinkLandEachLetterOnce(t *testing.T) {
 	r.wantSequence("the records", r.column("n"), int64(r.produced))
 	// Only a later replay shows that a killed retry is dead, and its staged files garbage.
 	r.replay("--from", "earliest")
-	r.wantAll()
-}
-
-func TestAReplayOutlastsAStoreThatFailsForAWhile(t *testing.T) {
-	t.Parallel()
-	r := newFiveCommits(t, "")
-	r.setPipeline(r.pipeline(2) + `      - set: {ts: '"2030-01-01T00:00:00Z"'}` + "\n")
-	obstacle := filepath.Join(r.destination.path, "dt=2030-01-01")
-	check(t, os.WriteFile(obstacle, nil, 0o600))
-	replay := r.startReplay("--from", "earliest")
-	replay.await(`will try again.*dt=2030-01-01`)
-	check(t, os.Remove(obstacle))
-	if code := replay.exitCode(); code != 0 {
-		t.Fatalf("exit code %d", code)
-	}
-	r.wantVersions(r.throughout(2))
 	r.wantAll()
 }

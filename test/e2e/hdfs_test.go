@@ -47,6 +47,8 @@ func TestHDFSOutageEndsARunOnce(t *testing.T) {
 
 func TestHDFSReplayChangesItsRangeAndNoOtherRow(t *testing.T) { replayARange(t, sharedHDFS(t)) }
 
+func TestHDFSDeadLettersLandOnce(t *testing.T) { retryPastRetention(t, sharedHDFS(t)) }
+
 func TestHDFSKilledReplayLeavesTheOldRowsOrTheNew(t *testing.T) { killReplays(t, sharedHDFS(t)) }
 
 func TestHDFSTwoReplaysAtOnceDoubleNothing(t *testing.T) { raceReplays(t, sharedHDFS(t)) }

@@ -45,6 +45,7 @@ func TestKafkaServesEveryScenario(t *testing.T) {
 		"racing replays":         raceReplays,
 		"replay beside the sink": replayBesideASink,
 		"replay past retention":  replayPastRetention,
+		"retried dead letters":   retryPastRetention,
 		"replay compacted":       replayCompacted,
 		"replay recreated":       replayRecreated,
 	} {

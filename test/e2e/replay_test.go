@@ -206,7 +206,7 @@ func TestAStoreThatFailsInTheSwapIsReportedAndTheNextStartFinishesIt(t *testing.
 	// A file is in the way of the folder that the new rows are published to.
 	obstacle := filepath.Join(r.destination.path, "dt=2030-01-01")
 	check(t, os.WriteFile(obstacle, nil, 0o600))
-	replay := r.startReplay("--from", "earliest", "--retry-for", "100ms")
+	replay := r.startReplay("--from", "earliest")
 	if replay.await(`(?s)may or may not have been committed.*dt=2030-01-01.*sink next starts`); replay.exitCode() != 1 {
 		t.Error("want exit code 1")
 	}

@@ -60,6 +60,30 @@ func TestS3AReplayChangesItsRangeAndNoOtherRow(t *testing.T) {
 	replayARange(t, onS3(t))
 }
 
+func TestS3AReplayOutlastsAnOutage(t *testing.T) {
+	t.Parallel()
+	d, between := onS3ThroughAProxy(t)
+	d.env = append(d.env, "AWS_MAX_ATTEMPTS=1")
+	r := newFiveCommitsAt(t, d, "")
+	r.setVersion(2)
+	replay, answer := r.startOnTerminal("replay", "pipeline.yaml", "--from", "earliest")
+	replay.await(`\[y/N\]`)
+	between.startOutage()
+	answer("yes")
+	replay.await(`will try again`)
+	between.endOutage()
+	if code := replay.exitCode(); code != 0 {
+		t.Fatalf("exit code %d", code)
+	}
+	r.wantVersions(r.throughout(2))
+	r.wantAll()
+}
+
+func TestS3DeadLettersLandOnce(t *testing.T) {
+	t.Parallel()
+	retryPastRetention(t, onS3(t))
+}
+
 func TestS3AKilledReplayLeavesTheOldRowsOrTheNew(t *testing.T) {
 	t.Parallel()
 	killReplays(t, onS3(t))
