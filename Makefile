@@ -21,7 +21,7 @@ SERVICES := hdfs s3 kafka postgres mysql
 WITH_SERVICES := test/services/with $(SERVICES) --
 
 # What `make bench` measures.
-PARTS ?= landing plugin sources cluster kafka
+PARTS ?= landing growth streaming plugin sources cluster kafka
 
 # What `make dist` builds for, and where it writes.
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
@@ -74,9 +74,11 @@ soak:
 	LOGCHUTE_SOAK=1 $(WITH_SERVICES) go test -tags integration -count 1 -timeout 4h ./...
 
 bench: build $(VENV)/installed
-	go build -o $(CACHE)/bench/events ./test/bench/events
+	go build -o $(CACHE)/bench/ ./test/bench/events ./test/bench/reshape
 	go build -o $(CACHE)/bench/three-nodes ./test/bench/cluster
-	$(if $(filter landing,$(PARTS)),$(VENV)/bin/python test/bench/bench.py $(BENCH))
+	$(if $(filter landing,$(PARTS)),$(VENV)/bin/python test/bench/landing_speed.py $(BENCH))
+	$(if $(filter growth,$(PARTS)),$(VENV)/bin/python test/bench/growth.py $(BENCH))
+	$(if $(filter streaming,$(PARTS)),PYTHONPATH=test/clients test/services/with hdfs -- $(VENV)/bin/python test/bench/streaming.py $(BENCH))
 	$(if $(filter plugin,$(PARTS)),$(VENV)/bin/python test/bench/plugin.py $(BENCH))
 	$(if $(filter sources,$(PARTS)),test/services/with postgres -- $(VENV)/bin/python test/bench/sources.py $(BENCH))
 	$(if $(filter cluster,$(PARTS)),$(CACHE)/bench/three-nodes)

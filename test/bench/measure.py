@@ -1,6 +1,7 @@
 """Runs a process and reports what it cost."""
 
 import os
+import re
 import statistics
 import subprocess
 import sys
@@ -10,6 +11,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 MIB = 1 << 20
+ROOT = Path(__file__).resolve().parents[2]
+LOGCHUTE = ROOT / "bin" / "logchute"
+WORK = ROOT / ".cache" / "bench"
 
 
 @dataclass(frozen=True)
@@ -38,6 +42,15 @@ def finish(process: subprocess.Popen[str], began: float) -> tuple[Cost, str]:
         raise subprocess.CalledProcessError(process.returncode, process.args, output)
     peak_bytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
     return Cost(usage.ru_utime + usage.ru_stime, time.monotonic() - began, peak_bytes / MIB), output
+
+
+def cpu_seconds(pid: int) -> float:
+    """Reads the clock that clock_getcpuclockid gives on Linux. /proc counts only in hundredths of a second."""
+    return time.clock_gettime(~pid << 3 | 2)
+
+
+def peak_mib(pid: int) -> float:
+    return int(re.findall(r"VmHWM:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[0]) / 1024
 
 
 def median(costs: Sequence[Cost]) -> Cost:

@@ -1,27 +1,18 @@
 """Measures what a Go plugin's process boundary adds to file -> log -> Parquet, beside DuckDB's whole conversion."""
 
 import argparse
-import shutil
 import statistics
 import subprocess
-import sys
 from pathlib import Path
 
-from bench import LOGCHUTE, PEER, ROOT, WORK, duckdb, fresh_pipeline, generated, logchute, parquet_mib, report
-from measure import Cost, run
+from inputs import Input, generated
+from lander import Options, duckdb, logchute, summarise
+from measure import ROOT, WORK
+from report import Report
 
 PLUGINS = WORK / "plugins"
 # The most that the boundary may add, as a share of DuckDB's CPU.
 BUDGET = 0.5
-
-
-def through_plugin(source: Path) -> tuple[Cost, float]:
-    """The CPU is that of both processes, since Logchute waits for its plugins. The peak is the larger one's."""
-    pipeline = fresh_pipeline(source)
-    pipeline.write_text(pipeline.read_text().replace("type: parquet", "type: served"))
-    cost, _ = run([LOGCHUTE, "run", pipeline, "--once", "--plugin-dir", PLUGINS])
-    run([*PEER, "check", source, WORK / "run" / "table"])
-    return cost, parquet_mib()
 
 
 def main() -> None:
@@ -30,20 +21,22 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--input", type=Path, help="records to use in place of generated ones")
     args, _ = parser.parse_known_args()  # `make bench` gives every benchmark the same options.
-    source = args.input or generated(args.records)
+    source, report = Input(args.input or generated(args.records)), Report()
     subprocess.run(["go", "build", "-o", PLUGINS / "logchute-served", "./test/bench/plugin"], cwd=ROOT, check=True)
 
-    rounds = [(logchute(source), through_plugin(source), duckdb(source)) for _ in range(args.rounds)]
-    shutil.rmtree(WORK / "run")
+    # The CPU is that of both processes, since Logchute waits for its plugins. The peak is the larger one's.
+    served, flags = Options(sink_type="served"), ["--plugin-dir", str(PLUGINS)]
+    runs = [(logchute(source), logchute(source, served, flags), duckdb(source)) for _ in range(args.rounds)]
 
-    print(f"{f'medians of {args.rounds} rounds':<28}{'CPU s':>8}{'wall s':>8}{'peak MiB':>10}{'Parquet MiB':>13}")
-    report("parquet, built in", [built_in for built_in, _, _ in rounds])
-    report("parquet, as a plugin", [served for _, served, _ in rounds])
-    peer = report("DuckDB, one thread", [theirs for _, _, theirs in rounds])
-    added = statistics.median(served[0].cpu - built_in[0].cpu for built_in, served, _ in rounds)
-    print(f"\nThe process boundary adds {added:.2f} CPU s, which is {added / peer.cpu:.2f} of DuckDB's")
-    if added >= BUDGET * peer.cpu:
-        sys.exit(f"that is over its budget of {BUDGET}")
+    work = "the parquet sink"
+    summarise(report, work, "built in", [run[0] for run in runs])
+    summarise(report, work, "as a plugin", [run[1] for run in runs])
+    peer = summarise(report, work, "DuckDB", [run[2] for run in runs])
+    added = statistics.median(run[1].cost.cpu - run[0].cost.cpu for run in runs)
+    report.at_most(work, "added CPU against DuckDB's", added / peer.cost.cpu, BUDGET)
+    report.finish("plugin")
+    if added >= BUDGET * peer.cost.cpu:
+        raise SystemExit("the process boundary is over its budget")
 
 
 if __name__ == "__main__":

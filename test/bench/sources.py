@@ -16,8 +16,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 import postgres
-from bench import LOGCHUTE, WORK, generated
-from measure import Cost, finish, median, run
+from inputs import generated
+from measure import LOGCHUTE, WORK, Cost, finish, median, run
 
 RECORDS_A_REQUEST = 5_000
 

@@ -1,5 +1,6 @@
 """Fetches jars with Maven."""
 
+import os
 import shutil
 import subprocess
 import zlib
@@ -23,3 +24,9 @@ def fetch(name: str) -> Path:
         subprocess.run([*command, "-DincludeScope=runtime", f"-DoutputDirectory={partial}"], check=True)
         partial.rename(folder)
     return folder
+
+
+def spark_connector() -> str:
+    """Returns the class path of Spark's Kafka source. Spark has its other dependencies, some in other versions."""
+    wanted = [jar for jar in fetch("spark").iterdir() if "kafka" in jar.name or "commons-pool2" in jar.name]
+    return os.pathsep.join(map(str, wanted))

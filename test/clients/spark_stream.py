@@ -18,11 +18,9 @@ RECORDS = 10_000  # in each transaction
 
 def start_spark(folder: Path) -> SparkSession:
     os.environ.update(SPARK_LOCAL_IP="127.0.0.1", SPARK_LOCAL_HOSTNAME="localhost", PYSPARK_PYTHON=sys.executable)
-    # Spark has the connector's other dependencies, some in other versions.
-    wanted = [jar for jar in jars.fetch("spark").iterdir() if "kafka" in jar.name or "commons-pool2" in jar.name]
     return (
         SparkSession.builder.master("local[2]")
-        .config("spark.driver.extraClassPath", os.pathsep.join(map(str, wanted)))
+        .config("spark.driver.extraClassPath", jars.spark_connector())
         .config("spark.driver.extraJavaOptions", " ".join(jars.JVM_FLAGS))
         .config("spark.sql.warehouse.dir", str(folder / "warehouse"))
         .config("spark.log.level", "ERROR")
