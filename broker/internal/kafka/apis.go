@@ -70,6 +70,7 @@ func (s *Server) table(limits *settings.Broker) []api {
 		handle(0, 3, smallRequest, s.describeACLs),
 		handle(0, 3, largeRequest, s.createACLs),
 		handle(0, 3, largeRequest, s.deleteACLs),
+		handle(0, 1, smallRequest, s.describeClientQuotas),
 	}
 }
 
