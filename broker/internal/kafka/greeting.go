@@ -117,7 +117,7 @@ func (g *greeting) answer(ctx context.Context) error {
 	case !greets(f.api.key):
 		return signIn.errorf("%s from a client that has not signed in; give it a user and a password, or a certificate", f.api.key.Name())
 	case f.size > greetingRequest && g.principal == nil:
-		return fmt.Errorf("%w: a request of %d bytes, where a client that has not signed in may send %d", errProtocol, f.size, greetingRequest)
+		return signIn.errorf("a request of %d bytes, where a client that has not signed in may send %d", f.size, greetingRequest)
 	}
 	if err := f.readData(g.in, nil); err != nil {
 		return err

@@ -43,7 +43,7 @@ func (s *Server) acceptPipes(ctx context.Context) {
 	for {
 		select {
 		case p := <-s.pipes:
-			s.wg.Go(func() { s.serve(ctx, p) })
+			s.wg.Go(func() { s.finish(p, s.serve(ctx, p)) })
 		case <-ctx.Done():
 			return
 		}

@@ -103,21 +103,21 @@ func (s *Server) accept(ctx context.Context) {
 
 // welcome serves a connection, or closes it at once if there are too many.
 func (s *Server) welcome(ctx context.Context, socket net.Conn) {
-	client := socket.RemoteAddr().String()
-	host, _, _ := net.SplitHostPort(client)
-	finish := func(why error) {
-		s.refusals.closed(client, why)
-		socket.Close()
-	}
+	host, _, _ := net.SplitHostPort(socket.RemoteAddr().String())
 	if err := s.census.enter(host); err != nil {
-		finish(err)
+		s.finish(socket, err)
 		return
 	}
 	s.wg.Go(func() {
 		why := s.serve(ctx, socket)
 		s.census.leave(host)
-		finish(why)
+		s.finish(socket, why)
 	})
+}
+
+func (s *Server) finish(socket net.Conn, why error) {
+	s.refusals.closed(socket.RemoteAddr().String(), why)
+	socket.Close()
 }
 
 // Close drops every connection, which ends parked requests, and waits for

@@ -113,8 +113,7 @@ var copyBuffers = sync.Pool{New: func() any { return new([32 << 10]byte) }}
 func copyRange(w io.Writer, r io.ReaderAt, off, n int64) (int64, error) {
 	buf := copyBuffers.Get().(*[32 << 10]byte)
 	defer copyBuffers.Put(buf)
-	// A socket's own ReadFrom would allocate another.
-	sent, err := io.CopyBuffer(struct{ io.Writer }{w}, io.NewSectionReader(r, off, n), buf[:])
+	sent, err := io.CopyBuffer(w, io.NewSectionReader(r, off, n), buf[:])
 	if err == nil && sent < n {
 		err = io.ErrUnexpectedEOF
 	}
