@@ -55,7 +55,7 @@ func execute() int {
 	case usage:
 		fmt.Fprintf(os.Stderr, "logchute: %v\nSee '%s --help'.\n", err, command.CommandPath())
 	default:
-		fmt.Fprintln(os.Stderr, "logchute:", err)
+		fmt.Fprintln(os.Stderr, "logchute:", explainDenial(err))
 	}
 	if inFiles || usage || errors.Is(err, broker.ErrConfig) || errors.Is(err, connect.ErrConfig) {
 		return exitUsage

@@ -113,7 +113,7 @@ func (t *target) use(cmd *cobra.Command, run func(context.Context, *logclient.Cl
 	if t.guest {
 		watching.Go(func() { fail(watchHolder(ctx, client)) })
 	}
-	return explainDenial(run(ctx, client))
+	return run(ctx, client)
 }
 
 var errHolderGone = errors.New("the process that held the data directory stopped before this command had finished; " +
