@@ -31,7 +31,7 @@ func reportAnIdleOutage(t *testing.T, d destination, between *proxy) {
 
 	between.startOutage()
 	run.awaitState("out", connect.Retrying)
-	if said := p.succeed("status"); !strings.Contains(said, "p.out has been failing") || !strings.Contains(said, d.path) {
+	if said := p.succeed("status"); !strings.Contains(said, "p.out has been failing") || !strings.Contains(said, strings.TrimSuffix(d.path, "/")) {
 		t.Errorf("status says:\n%s", said)
 	}
 	run.want("GET", "/readyz", http.StatusOK) // The log still takes records.
