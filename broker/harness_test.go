@@ -40,6 +40,8 @@ type rig struct {
 	cfg  Config
 	fs   vfs.FS
 	logs *logBuffer
+	// greet, if set, starts each connection that the rig dials.
+	greet func(*wire)
 }
 
 // newRig starts a broker on the real disk. Settings are written name=value.
@@ -289,7 +291,11 @@ func (r *rig) dial() *wire {
 	r.ok(err)
 	r.t.Cleanup(func() { c.Close() })
 	r.ok(c.SetDeadline(time.Now().Add(patience)))
-	return &wire{Conn: c, r: r}
+	w := &wire{Conn: c, r: r}
+	if r.greet != nil {
+		r.greet(w)
+	}
+	return w
 }
 
 func encodeRequest(req kmsg.Request, correlation int32) []byte {

@@ -104,6 +104,11 @@ func (r *rules) allowed(user string, host netip.Addr, on Resource, pattern kmsg.
 
 // allowedOnSome reports whether op is allowed on any resource of a type.
 func (r *rules) allowedOnSome(user string, host netip.Addr, op kmsg.ACLOperation, kind kmsg.ACLResourceType) bool {
-	allows := func(t target) bool { return t.Type == kind && r.allowed(user, host, t.Resource, t.pattern).Has(op) }
+	allows := func(t target) bool {
+		if t.pattern == literal && t.Name == wildcard {
+			t.Name, t.pattern = "", prefixed
+		}
+		return t.Type == kind && r.allowed(user, host, t.Resource, t.pattern).Has(op)
+	}
 	return slices.ContainsFunc(r.targets[user], allows) || slices.ContainsFunc(r.targets[wildcard], allows)
 }

@@ -19,6 +19,7 @@ type world struct {
 	defaults *settings.Broker
 	now      time.Time
 	silent   meta.Nodes
+	older    meta.Nodes // run a version that reads only the first format
 	notes    []string
 	topics   byte
 }
@@ -78,13 +79,20 @@ func (w *world) pass(d time.Duration) {
 		w.now = w.now.Add(controller.Beat)
 		for _, b := range w.state.Brokers() {
 			if !w.silent.Has(b.ID) {
-				_, err := w.Hear(w.state, controller.Heartbeat{Broker: b.ID, Epoch: b.Epoch, Version: w.state.Version(), Ready: true}, w.now)
+				_, err := w.Hear(w.state, controller.Heartbeat{Broker: b.ID, Epoch: b.Epoch, Version: w.state.Version(), Ready: true, Format: w.format(b.ID)}, w.now)
 				w.ok(err)
 			}
 		}
 		w.Tick(w.now)
 		w.commit(w.Reconcile(w.state, w.now))
 	}
+}
+
+func (w *world) format(id meta.NodeID) meta.Format {
+	if w.older.Has(id) {
+		return 0
+	}
+	return meta.LatestFormat
 }
 
 // fail silences brokers one after another, each until it is fenced.
@@ -103,7 +111,7 @@ func (w *world) revive(id meta.NodeID, edits ...func(*controller.Registration)) 
 }
 
 func (w *world) register(id meta.NodeID, edits ...func(*controller.Registration)) error {
-	r := controller.Registration{Broker: meta.Broker{ID: id, Directory: meta.UUID{byte(id)}}, Seen: w.state.Version(), Name: meta.UUID{9}}
+	r := controller.Registration{Broker: meta.Broker{ID: id, Directory: meta.UUID{byte(id)}}, Seen: w.state.Version(), Name: meta.UUID{9}, Format: w.format(id)}
 	for _, edit := range edits {
 		edit(&r)
 	}

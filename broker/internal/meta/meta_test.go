@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"testing"
 
+	"github.com/twmb/franz-go/pkg/kmsg"
 	"pgregory.net/rapid"
 
 	"github.com/logchute/logchute/broker/internal/batch"
@@ -70,6 +71,11 @@ func drawCommand(t *rapid.T, after meta.Version) meta.Command {
 	small := func(label string) int32 { return rapid.Int32Range(0, 2).Draw(t, label) }
 	id, node := meta.UUID{byte(small("topic") + 1)}, meta.NodeID(small("node"))
 	nodes := meta.Nodes{node}
+	login := meta.Login{User: fmt.Sprint("u", node), Mechanism: meta.SHA256}
+	acl := meta.ACL{
+		Resource: kmsg.ACLResourceTypeTopic + kmsg.ACLResourceType(node), Name: id.String(),
+		Pattern: kmsg.ACLResourcePatternTypeLiteral, Operation: kmsg.ACLOperationRead, Permission: kmsg.ACLPermissionTypeAllow,
+	}
 	c := rapid.SampledFrom([]meta.Command{
 		topic(id[0], fmt.Sprint("t", small("name")), node),
 		{DeleteTopic: id},
@@ -78,6 +84,8 @@ func drawCommand(t *rapid.T, after meta.Version) meta.Command {
 		{Purged: []meta.Purge{{Topic: id, Broker: node}}},
 		{ProducerIDs: &meta.ProducerIDs{First: batch.ProducerID(small("first")), Count: 1}},
 		{Retire: &node},
+		{Access: &meta.AccessChange{SetCredentials: []meta.Credential{{Login: login, Salt: id[:]}}, AddACLs: []meta.ACL{acl}}},
+		{Access: &meta.AccessChange{RemoveLogins: []meta.Login{login}, RemoveACLs: []meta.ACL{acl}}},
 		{
 			Cluster: meta.UUID{9}, Brokers: []meta.Broker{{ID: node, Directory: id, Fenced: after}},
 			Partitions: []meta.PartitionChange{{
@@ -135,6 +143,51 @@ func TestVersionOneStaysReadable(t *testing.T) {
 	got := fmt.Sprint(*apply(t, &meta.State{}, c).TopicByID(meta.UUID{1}))
 	if want := "{AQAAAAAAAAAAAAAAAAAAAA a [{[1] [1] [] 2 1 3 4 [] [] [] [1]}] map[k:v]}"; got != want {
 		t.Fatalf("got %s, want %s", got, want)
+	}
+}
+
+func TestVersionTwoStaysReadable(t *testing.T) {
+	const stored = `{"version":2,"body":{"after":0,"access":{` +
+		`"set_credentials":[{"user":"ann","mechanism":2,"iterations":4096,"salt":"AQ==","stored_key":"Ag==","server_key":"Aw=="}],` +
+		`"add_acls":[{"resource":"TRANSACTIONAL_ID","name":"a","pattern":"PREFIXED","principal":"User:ann","host":"*","operation":"WRITE","permission":"DENY"}]}}}`
+	c, err := meta.DecodeCommand([]byte(stored))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if again, _ := c.Encode(); string(again) != stored {
+		t.Errorf("it is now stored as %s", again)
+	}
+	access := apply(t, &meta.State{}, c).Access()
+	got := fmt.Sprint(access.Credentials(), access.ACLs())
+	if want := "[{{ann SCRAM-SHA-512} 4096 [1] [2] [3]}] [{TRANSACTIONAL_ID a PREFIXED User:ann * WRITE DENY}]"; got != want {
+		t.Fatalf("got %s, want %s", got, want)
+	}
+}
+
+// An older broker must be able to read what has no users, and must refuse the rest:
+// it would ignore them, and leave them out of its own snapshots.
+func TestTheFormatRisesOnlyWithTheFirstUserAndNeverFalls(t *testing.T) {
+	login := meta.Login{User: "ann", Mechanism: meta.SHA256}
+	s := &meta.State{}
+	for i, step := range []struct {
+		meta.Command
+		entry, snapshot meta.Format
+	}{
+		{topic(1, "a", 1), 1, 1},
+		{meta.Command{Access: &meta.AccessChange{SetCredentials: []meta.Credential{{Login: login}}}}, 2, 2},
+		{topic(2, "b", 1), 1, 2},
+		{meta.Command{Access: &meta.AccessChange{RemoveLogins: []meta.Login{login}}}, 2, 2},
+	} {
+		s = apply(t, s, step.Command)
+		entry, _ := step.Encode()
+		snapshot, _ := s.Snapshot()
+		head := func(f meta.Format) []byte { return fmt.Appendf(nil, `{"version":%d,`, f) }
+		if !bytes.HasPrefix(entry, head(step.entry)) || !bytes.HasPrefix(snapshot, head(step.snapshot)) {
+			t.Errorf("step %d stored %s and %s", i, entry, snapshot)
+		}
+		if restored, err := meta.Restore(snapshot); err != nil || restored.Format() != step.snapshot {
+			t.Errorf("step %d is not restored in format %d: %v", i, step.snapshot, err)
+		}
 	}
 }
 
