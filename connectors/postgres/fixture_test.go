@@ -3,11 +3,7 @@
 package postgres
 
 import (
-	"context"
 	"encoding/json"
-	"errors"
-	"io"
-	"log/slog"
 	"regexp"
 	"strings"
 	"testing"
@@ -17,80 +13,37 @@ import (
 	"github.com/logchute/logchute/test/testdb"
 )
 
-// rig stands in for the runtime and the log. Each of its batches has one record.
+// rig reads batches that have one record each.
 type rig struct {
-	*testdb.DB
+	*testdb.Rig
 	t *testing.T
 	options
-	maxRecordBytes int
-	position       []byte
-	records        []sdk.Record
-	logged         strings.Builder
 }
 
 func newRig(t *testing.T, schema string, tables ...string) *rig {
 	db := testdb.Postgres(t)
 	db.Run(schema)
-	return &rig{DB: db, t: t, maxRecordBytes: 1 << 20, options: options{URL: db.URL.String(), Tables: tables, Slot: db.Name, Snapshot: true}}
+	r := &rig{t: t, options: options{URL: db.URL.String(), Tables: tables, Slot: db.Name, Snapshot: true}}
+	r.Rig = testdb.NewRig(db, r.source)
+	return r
 }
 
-func (r *rig) tryOpen(once bool) (sdk.Reader, error) {
+func (r *rig) source() sdk.Source {
 	values, err := json.Marshal(r.options)
 	check(r.t, err)
 	configured, err := newSource(sdk.Config{Values: values})
 	check(r.t, err)
 	s := configured.(*source)
 	s.batchBytes, s.checkEvery = 1, 100*time.Millisecond
-	return s.Open(r.t.Context(), sdk.SourceTask{
-		Position: r.position, Once: once, MaxRecordBytes: r.maxRecordBytes, Log: slog.New(slog.NewTextHandler(&r.logged, nil)),
-	})
+	return s
 }
 
-func (r *rig) open(once bool) sdk.Reader {
+// read is Read, without what differs from run to run.
+func (r *rig) read(records int) []string {
 	r.t.Helper()
-	reader, err := r.tryOpen(once)
-	check(r.t, err)
-	return reader
-}
-
-// take stores and acknowledges batches until it has so many more records.
-func (r *rig) take(reader sdk.Reader, records int) error {
-	ctx, cancel := context.WithTimeout(r.t.Context(), 2*time.Minute)
-	defer cancel()
-	for records > 0 {
-		batch, err := reader.Read(ctx)
-		if err != nil {
-			return err
-		}
-		r.records, r.position = append(r.records, batch.Records...), batch.Position
-		records -= len(batch.Records)
-		check(r.t, reader.Ack(ctx, batch.Position))
-	}
-	return nil
-}
-
-const all = 1 << 30
-
-// try has a new reader take up to so many records of what the database holds now.
-func (r *rig) try(records int) error {
-	reader, err := r.tryOpen(true)
-	if err != nil {
-		return err
-	}
-	defer reader.Close()
-	if err := r.take(reader, records); !errors.Is(err, io.EOF) {
-		return err
-	}
-	return nil
-}
-
-// read is a try that must succeed. It returns the records, without what differs from run to run.
-func (r *rig) read(records int) (values []string) {
-	r.t.Helper()
-	before := len(r.records)
-	check(r.t, r.try(records))
-	for _, record := range r.records[before:] {
-		values = append(values, varying.ReplaceAllString(string(record.Value), ""))
+	values := r.Read(records)
+	for i, value := range values {
+		values[i] = varying.ReplaceAllString(value, "")
 	}
 	return values
 }
@@ -100,20 +53,13 @@ var varying = regexp.MustCompile(`,"lsn":\d+,"seq":-?\d+(,"xid":\d+)?,"time":"[^
 // want reads to the end.
 func (r *rig) want(values ...string) {
 	r.t.Helper()
-	if got, want := strings.Join(r.read(all), "\n"), strings.Join(values, "\n"); got != want {
+	if got, want := strings.Join(r.read(testdb.All), "\n"), strings.Join(values, "\n"); got != want {
 		r.t.Fatalf("got\n%.3000s\nwant\n%.3000s", got, want)
 	}
 }
 
-func (r *rig) wantRefusal(pattern string) {
-	r.t.Helper()
-	if err := r.try(all); !sdk.IsPermanent(err) || !regexp.MustCompile(pattern).MatchString(err.Error()) {
-		r.t.Fatalf("got %v; want a permanent error that matches %s", err, pattern)
-	}
-}
-
 func (r *rig) changes() (changes []testdb.Change) {
-	for _, record := range r.records {
+	for _, record := range r.Records {
 		var c testdb.Change
 		check(r.t, json.Unmarshal(record.Value, &c))
 		changes = append(changes, c)

@@ -43,7 +43,7 @@ func TestEachOperationIsARecord(t *testing.T) {
 		`{"op":"truncate","table":"public.t"}`,
 	)
 	var keys []string
-	for _, record := range r.records {
+	for _, record := range r.Records {
 		keys = append(keys, strings.TrimPrefix(string(record.Key), "public.t"))
 	}
 	if got, want := strings.Join(keys, " "), `{"id":1} {"id":2} {"id":2} {"id":3} {"id":1} `; got != want {
@@ -123,7 +123,7 @@ const noise = `(SELECT string_agg(md5(g::text), '') FROM generate_series(1, 3200
 func TestAnUntouchedToastedValueIsMarkedOrGiven(t *testing.T) {
 	r := newRig(t, `CREATE TABLE t (id int PRIMARY KEY, n int, body text, doc jsonb, nothing text);
 		INSERT INTO t VALUES (1, 0, `+noise+`, to_jsonb(`+noise+`))`, "t")
-	r.read(all)
+	r.read(testdb.All)
 	r.Run(`UPDATE t SET n = 1`)
 	r.want(`{"op":"update","table":"public.t","after":{"id":1,"n":1,"body":"__unchanged__","nothing":null},"unchanged":["body","doc"]}`)
 	r.wantReplica("t", true, "id")
@@ -131,7 +131,7 @@ func TestAnUntouchedToastedValueIsMarkedOrGiven(t *testing.T) {
 	r.Run(`ALTER TABLE t REPLICA IDENTITY FULL; UPDATE t SET n = 2`)
 	row := fmt.Sprintf(`,"body":%q,"doc":%[1]q,"nothing":null}`, r.Value("SELECT body FROM t"))
 	r.want(`{"op":"update","table":"public.t","before":{"id":1,"n":1` + row + `,"after":{"id":1,"n":2` + row + `}`)
-	if key := string(r.records[2].Key); key != `public.t{"id":1}` {
+	if key := string(r.Records[2].Key); key != `public.t{"id":1}` {
 		t.Errorf("under a full identity the key is %.100s", key)
 	}
 }
@@ -168,12 +168,12 @@ func TestReadingStopsBeforeARecordThatIsTooLarge(t *testing.T) {
 	const insert = `INSERT INTO t (v) VALUES ('a'), (repeat('b', 5000)), ('c')`
 	r := newRig(t, `CREATE TABLE t (id serial PRIMARY KEY, v text); `+insert, "t")
 	for _, want := range []string{`the read of public.t{"id":2} at`, `the insert of public.t{"id":5} at`} {
-		r.maxRecordBytes = 1000
-		if tooLarge, ok := errors.AsType[*sdk.RecordTooLargeError](r.try(all)); !ok || !strings.HasPrefix(tooLarge.Where, want) {
+		r.MaxRecordBytes = 1000
+		if tooLarge, ok := errors.AsType[*sdk.RecordTooLargeError](r.Try(testdb.All)); !ok || !strings.HasPrefix(tooLarge.Where, want) {
 			t.Fatalf("got %v; want %s", tooLarge, want)
 		}
-		r.maxRecordBytes = 10_000
-		r.read(all)
+		r.MaxRecordBytes = 10_000
+		r.read(testdb.All)
 		r.wantReplica("t", true, "id")
 		r.Run(insert)
 	}

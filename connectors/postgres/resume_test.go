@@ -10,6 +10,8 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+
+	"github.com/logchute/logchute/test/testdb"
 )
 
 // subject is a table whose key is made from a number.
@@ -60,12 +62,12 @@ func interrupt(t *testing.T, s subject, overshoot bool) {
 	r := newRig(t, fmt.Sprintf(`CREATE TABLE %s %s; ALTER TABLE %[1]s ALTER body SET STORAGE EXTERNAL;
 		INSERT INTO %[1]s SELECT %[3]s, 0, repeat('y', (n %% 9 / 8) * 3000) FROM generate_series(0, 59) n WHERE n %% 4 > 0`, s.name, s.schema, s.value), s.name)
 	for range 12 {
-		reader := r.open(true)
-		_ = r.take(reader, random.IntN(16)) // If it fails, so does the last read.
+		reader := r.Open(true)
+		_ = r.Take(reader, random.IntN(16)) // If it fails, so does the last read.
 		if overshoot {
 			for range random.IntN(8) {
 				batch, _ := reader.Read(t.Context())
-				r.records = append(r.records, batch.Records...)
+				r.Records = append(r.Records, batch.Records...)
 			}
 		}
 		check(t, reader.Close())
@@ -73,7 +75,7 @@ func interrupt(t *testing.T, s subject, overshoot bool) {
 			r.Run(s.write(random) + ";" + s.write(random) + ";" + s.write(random) + ";" + s.write(random))
 		}
 	}
-	r.read(all)
+	r.read(testdb.All)
 	r.wantReplica(s.name, !overshoot, s.key...)
 }
 
@@ -93,16 +95,16 @@ func TestRowsCopiedBeyondThePositionAreTakenBackOnceRemoved(t *testing.T) {
 	for name, stored := range map[string]int{"no position": 0, "one within the copy": 1} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t, `CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t SELECT generate_series(1, 5)`, "t")
-			reader := r.open(true)
-			check(t, r.take(reader, stored))
+			reader := r.Open(true)
+			check(t, r.Take(reader, stored))
 			for range 3 {
 				batch, err := reader.Read(t.Context())
 				check(t, err)
-				r.records = append(r.records, batch.Records...)
+				r.Records = append(r.Records, batch.Records...)
 			}
 			check(t, reader.Close())
 			r.Run(`DELETE FROM t WHERE id = 2; UPDATE t SET id = 9 WHERE id = 3`)
-			r.read(all)
+			r.read(testdb.All)
 			r.wantReplica("t", false, "id")
 		})
 	}
@@ -140,7 +142,7 @@ func TestACopyThatCannotGoOnStartsAgainWithATruncate(t *testing.T) {
 			r := newRig(t, `CREATE TABLE t (id int PRIMARY KEY, v int NOT NULL, body text); INSERT INTO t SELECT n, -n, `+noise+` FROM generate_series(1, 4) n`, "t")
 			r.read(2)
 			r.Run(meanwhile)
-			if got := r.read(all); got[0] != `{"op":"truncate","table":"public.t"}` {
+			if got := r.read(testdb.All); got[0] != `{"op":"truncate","table":"public.t"}` {
 				t.Errorf("it went on with %.100s", got[0])
 			}
 			r.wantReplica("t", true, "id")
@@ -155,7 +157,7 @@ func TestALargeTransactionResumesInItsMiddle(t *testing.T) {
 	commit := r.Hold(`INSERT INTO t VALUES (0); INSERT INTO other VALUES (0); INSERT INTO t SELECT generate_series(1, 2000)`)
 	r.Run(`INSERT INTO t VALUES (-1)`)
 	commit()
-	for _, records := range []int{1, 1, 700, 1299, 1, all} {
+	for _, records := range []int{1, 1, 700, 1299, 1, testdb.All} {
 		r.read(records)
 	}
 	r.wantReplica("t", true, "id")
@@ -163,9 +165,9 @@ func TestALargeTransactionResumesInItsMiddle(t *testing.T) {
 
 func TestATableThatIsRewrittenUnderTheSnapshotIsStillCopied(t *testing.T) {
 	r := newRig(t, `CREATE TABLE a (id int PRIMARY KEY); CREATE TABLE b (id int PRIMARY KEY); INSERT INTO a VALUES (1); INSERT INTO b VALUES (1)`, "a", "b")
-	reader := r.open(true)
+	reader := r.Open(true)
 	r.Run(`ALTER TABLE b ALTER id TYPE bigint`)
-	if err := r.take(reader, all); err == nil || !strings.Contains(err.Error(), "copy table b: it was altered") {
+	if err := r.Take(reader, testdb.All); err == nil || !strings.Contains(err.Error(), "copy table b: it was altered") {
 		t.Errorf("got %v", err)
 	}
 	check(t, reader.Close())
@@ -187,8 +189,8 @@ func TestTablesAreAddedRemovedAndRespelled(t *testing.T) {
 
 	r.Run(`INSERT INTO b VALUES (3); DROP TABLE b; INSERT INTO a VALUES (2)`)
 	r.want(`{"op":"insert","table":"public.b","after":{"id":3}}`, `{"op":"insert","table":"public.a","after":{"id":2}}`)
-	if !strings.Contains(r.logged.String(), "a table has been dropped") {
-		t.Errorf("it logged only:\n%s", &r.logged)
+	if !strings.Contains(r.Logged.String(), "a table has been dropped") {
+		t.Errorf("it logged only:\n%s", &r.Logged)
 	}
 }
 
@@ -200,14 +202,14 @@ func TestARunningReaderNoticesThatItsTableHasSlippedAway(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t, `CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (1)`, "t")
 			r.Publication = "p"
-			r.read(all)
-			reader := r.open(false)
+			r.read(testdb.All)
+			reader := r.Open(false)
 			r.Run(statements)
-			if err := r.take(reader, all); err == nil || !strings.Contains(err.Error(), "table t was replaced") {
+			if err := r.Take(reader, testdb.All); err == nil || !strings.Contains(err.Error(), "table t was replaced") {
 				t.Errorf("got %v", err)
 			}
 			check(t, reader.Close())
-			if got := r.read(all); !slices.Contains(got, `{"op":"read","table":"public.t","after":{"id":2}}`) {
+			if got := r.read(testdb.All); !slices.Contains(got, `{"op":"read","table":"public.t","after":{"id":2}}`) {
 				t.Errorf("got %q", got)
 			}
 			r.wantReplica("t", true, "id")

@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/logchute/logchute/plugins/sdk"
+	"github.com/logchute/logchute/test/testdb"
 )
 
 const oneTable = `CREATE TABLE t (id serial PRIMARY KEY, v text); CREATE TABLE unwatched (v text)`
@@ -28,7 +29,7 @@ func (r *rig) awaitStatus() {
 
 func TestTheSlotAdvancesWhenOnlyOtherTablesAreWritten(t *testing.T) {
 	r := newRig(t, oneTable, "t")
-	reader := r.open(false)
+	reader := r.Open(false)
 	defer reader.Close()
 	r.Run(`INSERT INTO unwatched SELECT generate_series(1, 1000)`)
 	end := r.Value("SELECT pg_current_wal_lsn()")
@@ -50,7 +51,7 @@ func TestUnderBackpressureTheServerWaitsAndReleasesNothing(t *testing.T) {
 	r := newRig(t, oneTable, "t")
 	r.want()
 	confirmed := r.Value(r.slotSQL("confirmed_flush_lsn"))
-	reader := r.open(false)
+	reader := r.Open(false)
 	defer reader.Close()
 	const rows = 600 // More than the sockets between can hold.
 	for range 3 {
@@ -66,32 +67,32 @@ func TestUnderBackpressureTheServerWaitsAndReleasesNothing(t *testing.T) {
 	if now := r.Value(r.slotSQL("confirmed_flush_lsn")); now != confirmed {
 		t.Fatalf("with no Ack the slot went from %s to %s", confirmed, now)
 	}
-	check(t, r.take(reader, rows-rows/3-1))
+	check(t, r.Take(reader, rows-rows/3-1))
 	r.Await(r.slotSQL("confirmed_flush_lsn > '"+confirmed+"'"), "true")
 }
 
 func TestACutConnectionIsNeitherFinalNorTheEnd(t *testing.T) {
 	r := newRig(t, oneTable+`; INSERT INTO t (v) SELECT repeat('x', 100000) FROM generate_series(1, 300)`, "t")
 	for range 2 { // In the copy, and in the stream.
-		reader := r.open(false)
-		check(t, r.take(reader, 1))
+		reader := r.Open(false)
+		check(t, r.Take(reader, 1))
 		r.Run(`SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE application_name = 'logchute' AND datname = current_database()`)
-		if err := r.take(reader, all); sdk.IsPermanent(err) || errors.Is(err, io.EOF) {
+		if err := r.Take(reader, testdb.All); sdk.IsPermanent(err) || errors.Is(err, io.EOF) {
 			t.Errorf("got %v", err)
 		}
 		check(t, reader.Close())
 		r.Await(r.slotSQL("active"), "false")
-		r.read(all)
+		r.read(testdb.All)
 		r.Run(`INSERT INTO t (v) VALUES ('a'), ('b')`)
 	}
-	r.read(all)
+	r.read(testdb.All)
 	r.wantReplica("t", true, "id")
 }
 
 func TestASlotInUseIsWaitedFor(t *testing.T) {
 	r := newRig(t, oneTable, "t")
-	defer r.open(false).Close()
-	if err := r.try(all); err == nil || sdk.IsPermanent(err) || !strings.Contains(err.Error(), "is in use") {
+	defer r.Open(false).Close()
+	if err := r.Try(testdb.All); err == nil || sdk.IsPermanent(err) || !strings.Contains(err.Error(), "is in use") {
 		t.Errorf("got %v", err)
 	}
 }
@@ -99,21 +100,21 @@ func TestASlotInUseIsWaitedFor(t *testing.T) {
 func TestChangesThatAreGoneAreNeverSkippedInSilence(t *testing.T) {
 	r := newRig(t, oneTable, "t")
 	r.want()
-	sound := r.position
+	sound := r.Position
 	at, err := decodePosition(sound)
 	check(t, err)
-	r.position = bytes.Replace(sound, []byte(at.System), []byte("1"), 1)
-	r.wantRefusal("another server")
+	r.Position = bytes.Replace(sound, []byte(at.System), []byte("1"), 1)
+	r.WantRefusal("another server")
 	at.LSN <<= 16
-	r.position = at.encode()
-	r.wantRefusal("as after a restore")
+	r.Position = at.encode()
+	r.WantRefusal("as after a restore")
 
-	r.position = sound
+	r.Position = sound
 	r.Run(`INSERT INTO t DEFAULT VALUES`)
 	r.Run(`SELECT pg_replication_slot_advance('` + r.Slot + `', pg_current_wal_lsn())`)
-	r.wantRefusal("something else has read the changes")
+	r.WantRefusal("something else has read the changes")
 	r.Run(`SELECT pg_drop_replication_slot('` + r.Slot + `')`)
-	r.wantRefusal("is gone.*give the source another slot")
+	r.WantRefusal("is gone.*give the source another slot")
 }
 
 func TestTablesThatCannotBeFollowedAreRefusedAndLeftAlone(t *testing.T) {
@@ -129,7 +130,7 @@ func TestTablesThatCannotBeFollowedAreRefusedAndLeftAlone(t *testing.T) {
 		"parts":     "ALTER TABLE part REPLICA IDENTITY FULL",
 	} {
 		r.Tables = []string{"t", table}
-		r.wantRefusal(want)
+		r.WantRefusal(want)
 	}
 	if left := r.Value(`SELECT pubname FROM pg_publication UNION ` + r.slotSQL("slot_name")); left != "" {
 		t.Errorf("it left %s behind", left)
@@ -144,25 +145,25 @@ func TestAPlainUserIsToldEachRightThatItLacks(t *testing.T) {
 	u := r.DB.URL
 	u.User = url.UserPassword(r.Name, password+"wrong")
 	r.options.URL = u.String()
-	r.wantRefusal("password authentication failed.*check the user")
-	said := r.try(all).Error()
+	r.WantRefusal("password authentication failed.*check the user")
+	said := r.Try(testdb.All).Error()
 	r.options.URL += "?sslmode=sometimes&password=s3cr"
-	r.wantRefusal("sslmode is invalid")
-	said += r.try(all).Error()
+	r.WantRefusal("sslmode is invalid")
+	said += r.Try(testdb.All).Error()
 
 	u.User = url.UserPassword(r.Name, password)
 	r.options.URL = u.String()
-	r.wantRefusal("ALTER ROLE with REPLICATION")
+	r.WantRefusal("ALTER ROLE with REPLICATION")
 	r.Run("ALTER ROLE " + r.Name + " REPLICATION")
-	r.wantRefusal("have their owner run: ")
-	_, statements, _ := strings.Cut(r.try(all).Error(), "have their owner run: ")
+	r.WantRefusal("have their owner run: ")
+	_, statements, _ := strings.Cut(r.Try(testdb.All).Error(), "have their owner run: ")
 	r.Run(statements)
-	r.wantRefusal("permission denied for table t")
+	r.WantRefusal("permission denied for table t")
 	r.Run("GRANT SELECT ON t TO " + r.Name + "; ALTER TABLE t ENABLE ROW LEVEL SECURITY")
-	r.wantRefusal("row-level security")
+	r.WantRefusal("row-level security")
 	r.Run("ALTER ROLE " + r.Name + " BYPASSRLS")
 	r.want(`{"op":"read","table":"public.t","after":{"id":1,"v":null}}`)
-	if said += r.logged.String() + string(r.position); strings.Contains(said, "s3cr") {
+	if said += r.Logged.String() + string(r.Position); strings.Contains(said, "s3cr") {
 		t.Errorf("the password shows in:\n%s", said)
 	}
 }

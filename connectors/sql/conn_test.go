@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/logchute/logchute/plugins/sdk"
+	"github.com/logchute/logchute/test/testdb"
 )
 
 func TestValuesAreExact(t *testing.T) {
@@ -41,8 +42,8 @@ func TestValuesAreExact(t *testing.T) {
 		}
 		r.Table, r.Timestamp = r.Either(`"Order"`, "`Order`"), "C0"
 		r.Run(fmt.Sprintf("CREATE TABLE %s (%s); INSERT INTO %[1]s VALUES (%[3]s)", r.Table, strings.Join(columns, ", "), strings.Join(literals, ", ")))
-		r.read(all)
-		if got, want := strings.Join(r.values, "\n"), "{"+strings.Join(fields, ",")+"}"; got != want {
+		r.Read(testdb.All)
+		if got, want := strings.Join(r.Values(), "\n"), "{"+strings.Join(fields, ",")+"}"; got != want {
 			r.t.Errorf("got  %s\nwant %s", got, want)
 		}
 	}, byTime)
@@ -61,9 +62,9 @@ func TestMistakesAreNamed(t *testing.T) {
 			`column .id. holds "1.5"`:                           func() { r.Table, r.Query = "", "SELECT id + 0.5 AS id FROM t" },
 			"check the user, password and database":             func() { r.options.URL += "_missing" },
 		} {
-			r.options, r.position = sound, nil
+			r.options, r.Position = sound, nil
 			mistake()
-			r.wantRefusal(want)
+			r.WantRefusal(want)
 		}
 	}, byID)
 }
@@ -73,8 +74,8 @@ func TestAWrongPasswordIsNotShown(t *testing.T) {
 		u := r.DB.URL
 		u.User = url.UserPassword(u.User.Username(), "hunter2/@")
 		r.options.URL = u.String()
-		if r.wantRefusal("check the user, password"); strings.Contains(r.try(all).Error(), "hunter2") {
-			r.t.Error(r.try(all))
+		if r.WantRefusal("check the user, password"); strings.Contains(r.Try(testdb.All).Error(), "hunter2") {
+			r.t.Error(r.Try(testdb.All))
 		}
 	}, byID)
 }
@@ -82,11 +83,11 @@ func TestAWrongPasswordIsNotShown(t *testing.T) {
 func TestReadingStopsBeforeARowThatIsTooLarge(t *testing.T) {
 	each(t, func(r *rig) {
 		r.Run(`INSERT INTO t (v) VALUES ('a'), (repeat('b', 2000)), ('c')`)
-		r.maxRecordBytes = 1000
-		if tooLarge, ok := errors.AsType[*sdk.RecordTooLargeError](r.try(all)); !ok || tooLarge.Where != "the row whose id is 2" {
+		r.MaxRecordBytes = 1000
+		if tooLarge, ok := errors.AsType[*sdk.RecordTooLargeError](r.Try(testdb.All)); !ok || tooLarge.Where != "the row whose id is 2" {
 			r.t.Fatalf("got %v", tooLarge)
 		}
-		r.maxRecordBytes = 3000
+		r.MaxRecordBytes = 3000
 		r.wantTable()
 	}, byID, byBoth)
 }
@@ -100,19 +101,19 @@ func TestACutConnectionOrARebuiltTableIsNeitherFinalNorTheEnd(t *testing.T) {
 			}
 		}
 		r.Run(insertSQL(now, numbers(1, 20, 1)...))
-		reader, err := r.open(false)
+		reader, err := r.TryOpen(false)
 		check(r.t, err)
-		check(r.t, r.take(reader, 3))
+		check(r.t, r.Take(reader, 3))
 		for _, id := range r.Column(r.Either(
 			`SELECT pid FROM pg_stat_activity WHERE application_name = 'logchute' AND datname = current_database()`,
 			`SELECT id FROM performance_schema.processlist WHERE db = database() AND id <> connection_id()`)) {
 			r.Run(fmt.Sprintf(r.Either("SELECT pg_terminate_backend(%s)", "KILL %s"), id))
 		}
-		wantPassing(r.take(reader, all))
+		wantPassing(r.Take(reader, testdb.All))
 		check(r.t, reader.Close())
 
 		r.Run(`ALTER TABLE t RENAME TO rebuilding`)
-		wantPassing(r.try(all))
+		wantPassing(r.Try(testdb.All))
 		r.Run(`ALTER TABLE rebuilding RENAME TO t`)
 		r.wantTable()
 	}, byID)

@@ -3,13 +3,8 @@
 package sql
 
 import (
-	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
-	"log/slog"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -19,15 +14,12 @@ import (
 	"github.com/logchute/logchute/test/testdb"
 )
 
-// rig stands in for the runtime and the log. Each of its batches has one record.
+// rig reads batches that have one record each.
 type rig struct {
-	*testdb.DB
+	*testdb.Rig
 	t *testing.T
 	options
-	maxRuns, maxRecordBytes int
-	position                []byte
-	values                  []string
-	logged                  strings.Builder
+	maxRuns int
 }
 
 // mode is a way to tell new rows.
@@ -53,69 +45,32 @@ func each(t *testing.T, test func(*rig), modes ...mode) {
 		t.Run(m.name, func(t *testing.T) {
 			testdb.Each(t, func(t *testing.T, db *testdb.DB) {
 				createTable(db)
-				test(&rig{DB: db, t: t, maxRuns: 5000, maxRecordBytes: 1 << 20, options: options{
+				r := &rig{t: t, maxRuns: 5000, options: options{
 					URL: db.URL.String(), Table: "t", Increasing: m.increasing, Timestamp: m.timestamp, Every: 5 * time.Millisecond, LookBack: time.Hour,
-				}})
+				}}
+				r.Rig = testdb.NewRig(db, r.source)
+				test(r)
 			})
 		})
 	}
 }
 
-func (r *rig) open(once bool) (sdk.Reader, error) {
+func (r *rig) source() sdk.Source {
 	values, err := json.Marshal(r.options)
 	check(r.t, err)
 	configured, err := newSource(sdk.Config{Values: values})
 	check(r.t, err)
 	s := configured.(*source)
 	s.batchBytes, s.pageRows, s.maxRuns = 1, 7, r.maxRuns
-	return s.Open(r.t.Context(), sdk.SourceTask{
-		Position: r.position, Once: once, MaxRecordBytes: r.maxRecordBytes, Log: slog.New(slog.NewTextHandler(&r.logged, nil)),
-	})
-}
-
-// take stores batches until it has so many more records.
-func (r *rig) take(reader sdk.Reader, records int) error {
-	ctx, cancel := context.WithTimeout(r.t.Context(), 2*time.Minute)
-	defer cancel()
-	for records > 0 {
-		batch, err := reader.Read(ctx)
-		if err != nil {
-			return err
-		}
-		for _, record := range batch.Records {
-			r.values = append(r.values, string(record.Value))
-		}
-		r.position, records = batch.Position, records-len(batch.Records)
-	}
-	return nil
-}
-
-const all = 1 << 30
-
-// try has a new reader take up to so many records of what the database holds now.
-func (r *rig) try(records int) error {
-	reader, err := r.open(true)
-	if err != nil {
-		return err
-	}
-	defer reader.Close()
-	if err := r.take(reader, records); !errors.Is(err, io.EOF) {
-		return err
-	}
-	return nil
-}
-
-func (r *rig) read(records int) {
-	r.t.Helper()
-	check(r.t, r.try(records))
+	return s
 }
 
 // want reads to the end, and compares column v of all the records so far, in any order.
 func (r *rig) want(want ...string) {
 	r.t.Helper()
-	r.read(all)
+	r.Read(testdb.All)
 	var got []string
-	for _, value := range r.values {
+	for _, value := range r.Values() {
 		var row struct{ V string }
 		check(r.t, json.Unmarshal([]byte(value), &row))
 		got = append(got, row.V)
@@ -132,17 +87,10 @@ func (r *rig) wantTable() {
 	r.want(r.Column("SELECT v FROM t")...)
 }
 
-func (r *rig) wantRefusal(pattern string) {
-	r.t.Helper()
-	if err := r.try(all); !sdk.IsPermanent(err) || !regexp.MustCompile(pattern).MatchString(err.Error()) {
-		r.t.Fatalf("got %v; want a permanent error that matches %s", err, pattern)
-	}
-}
-
 func (r *rig) wantLogged(text string) {
 	r.t.Helper()
-	if !strings.Contains(r.logged.String(), text) {
-		r.t.Errorf("it did not log %q, only:\n%s", text, &r.logged)
+	if !strings.Contains(r.Logged.String(), text) {
+		r.t.Errorf("it did not log %q, only:\n%s", text, &r.Logged)
 	}
 }
 
@@ -151,7 +99,7 @@ func (r *rig) dropZone() {
 }
 
 func (r *rig) at() position {
-	p, err := decodePosition(r.position)
+	p, err := decodePosition(r.Position)
 	check(r.t, err)
 	return p
 }

@@ -70,7 +70,7 @@ func TestARowThatCommitsAfterALaterOneLands(t *testing.T) {
 func TestALateRowIsFoundHoweverLongTheSourceWasStopped(t *testing.T) {
 	each(t, func(r *rig) {
 		r.Run(insertSQL(noon, append(numbers(1, 150, 1), numbers(153, 300, 1)...)...))
-		r.read(all)
+		r.Read(testdb.All)
 		r.Run(insertSQL(noon, 151))
 		r.LookBack = time.Microsecond // As if an hour had passed.
 		r.wantTable()
@@ -87,8 +87,8 @@ func TestTenRowsShareATimestampAndTheWorkerDiesAfterFour(t *testing.T) {
 		for round, lookBack := range []time.Duration{time.Hour, 0} { // Above the floor, and at it.
 			r.LookBack = lookBack
 			r.Run(insertSQL(fmt.Sprintf("'202%d-01-01'", round), numbers(round*10+1, round*10+10, 1)...))
-			if r.read(4); len(r.values) != round*10+4 {
-				r.t.Fatalf("it read %d records", len(r.values))
+			if r.Read(4); len(r.Values()) != round*10+4 {
+				r.t.Fatalf("it read %d records", len(r.Values()))
 			}
 			r.wantTable()
 		}
@@ -99,8 +99,8 @@ func TestRowsThatAreAlikeAllLand(t *testing.T) {
 	each(t, func(r *rig) {
 		r.Table, r.Query = "", "SELECT at, 'same' AS v FROM t -- Twins.\n;"
 		r.Run(insertSQL(noon, numbers(1, 20, 1)...))
-		r.read(9)
-		r.read(all)
+		r.Read(9)
+		r.Read(testdb.All)
 		r.Run(insertSQL(noon, 21))
 		r.want(strings.Fields(strings.Repeat("same ", 21))...)
 	}, byTime)
@@ -109,7 +109,7 @@ func TestRowsThatAreAlikeAllLand(t *testing.T) {
 func TestAnUpdateLandsEvenWithinItsTimestampsPrecision(t *testing.T) {
 	each(t, func(r *rig) {
 		r.Run(insertSQL(noon, 1, 2))
-		r.read(all)
+		r.Read(testdb.All)
 		r.Run(`UPDATE t SET v = 'same second' WHERE id = 1; UPDATE t SET v = 'later', at = ` + now + ` WHERE id = 2`)
 		r.want("1", "2", "same second", "later")
 		r.want("1", "2", "same second", "later")
@@ -121,7 +121,7 @@ func TestMoreRecentRowsThanCanBeRememberedWait(t *testing.T) {
 		r.maxRuns, r.LookBack = 5, 300*time.Millisecond
 		r.dropZone() // Or else the database's clock would soon show the rows to be old.
 		r.Run(insertSQL(now, numbers(2, 40, 2)...))
-		if r.read(5); len(r.at().runs) != 5 {
+		if r.Read(5); len(r.at().runs) != 5 {
 			r.t.Fatalf("the position is %+v", r.at())
 		}
 		r.Run(`INSERT INTO t SELECT 1, min(at), 'late' FROM t`)
@@ -155,7 +155,7 @@ func TestResumingAtAnyRecordRepeatsAndSkipsNothing(t *testing.T) {
 			}
 			for _, part := range [][]string{statements[:60], statements[60:119], statements[119:]} {
 				r.Run(strings.Join(part, ";"))
-				r.read(random.IntN(80))
+				r.Read(random.IntN(80))
 			}
 		}
 		r.wantTable()
@@ -186,11 +186,11 @@ func TestAColumnAddedInTheMiddleOfATimestampLosesNoRow(t *testing.T) {
 	each(t, func(r *rig) {
 		r.LookBack = 0
 		r.Run(insertSQL(noon, numbers(1, 20, 1)...))
-		r.read(10)
+		r.Read(10)
 		r.Run(`ALTER TABLE t ADD more int DEFAULT 7`)
-		r.values = nil // Those ten come again, with the new column.
-		if r.wantTable(); !strings.HasSuffix(r.values[0], `"more":7}`) {
-			r.t.Errorf("got %s", r.values[0])
+		r.Records = nil // Those ten come again, with the new column.
+		if r.wantTable(); !strings.HasSuffix(r.Values()[0], `"more":7}`) {
+			r.t.Errorf("got %s", r.Values()[0])
 		}
 	}, byTime)
 }
@@ -199,7 +199,7 @@ func TestNumberingThatStartsAgainIsWarnedOf(t *testing.T) {
 	each(t, func(r *rig) {
 		r.LookBack = 0
 		r.Run(insertSQL(now, 50))
-		r.read(all)
+		r.Read(testdb.All)
 		r.Run(`DELETE FROM t; ` + insertSQL(now, 1))
 		r.want("50")
 		r.wantLogged("if the numbering has started again")

@@ -1,5 +1,5 @@
 // Package testdb gives a test an empty database of its own, on the servers that
-// test/services/postgres and test/services/mysql run.
+// test/services/postgres and test/services/mysql run, and a rig that reads it with a source.
 package testdb
 
 import (
