@@ -89,8 +89,9 @@ func flagCompletion(flag *pflag.Flag) cobra.CompletionFunc {
 		switch flag.Name {
 		case "sink":
 			found = namesIn(args).sinks
-		case "source":
-			found = namesIn(args).sources
+		case "connector":
+			names := namesIn(args)
+			found = append(names.sources, names.sinks...)
 		case "topic":
 			found = namesIn(pipelinesHere()).topics
 		case "group":
