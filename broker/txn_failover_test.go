@@ -131,3 +131,22 @@ func TestPendingOffsetsOutliveTheirGroupsCoordinator(t *testing.T) {
 	x.end(true)
 	c.equal("once it has committed", c.leader("__consumer_offsets").groupOffset(true), 7)
 }
+
+func TestALateMarkerOfOneTransactionDoesNotRefuseTheNext(t *testing.T) {
+	eachTransactor(t, func(r *faultyRig, x *transactor) {
+		// The commit is answered without its marker, which lands as the next write waits.
+		commitSlowly := func(topic string) {
+			r.fillUnder(topic)
+			r.code("the commit", x.tryEnd(true), nil)
+			r.disk.Inject(nil)
+		}
+		x.put(r.rig, "t", "a")
+		commitSlowly("t")
+		x.put(r.rig, "t", "b")
+		x.putOffset(1)
+		commitSlowly("__consumer_offsets")
+		x.putOffset(2)
+		x.end(true)
+		r.equal("records and offset", []any{r.committedValues("t"), r.groupOffset(true)}, "[[a b] 2]")
+	})
+}

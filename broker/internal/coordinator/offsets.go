@@ -39,16 +39,13 @@ func (s *Service) CommitInTransaction(ctx context.Context, req *kmsg.TxnOffsetCo
 		return nil, kerr.NotCoordinator
 	}
 	producer := txn.Producer{ID: batch.ProducerID(req.ProducerID), Epoch: batch.ProducerEpoch(req.ProducerEpoch)}
-	guard, err := replica.Guard(producer.ID, producer.Epoch)
-	if err != nil {
-		return nil, kerr.NotCoordinator
+	add := txn.Add{ID: req.TransactionalID, Producer: producer, Partitions: []txn.Partition{p}, VerifyOnly: verifyOnly}
+	guard, err := s.guard(ctx, replica, add)
+	if err == nil && !verifyOnly && replica.Overtaken(guard, producer.ID, producer.Epoch) {
+		guard, err = s.guard(ctx, replica, add)
 	}
-	if !guard.Open {
-		epoch, err := s.Enlist(ctx, txn.Add{ID: req.TransactionalID, Producer: producer, Partitions: []txn.Partition{p}, VerifyOnly: verifyOnly})
-		if err != nil {
-			return nil, err
-		}
-		guard.Verified(epoch)
+	if err != nil {
+		return nil, err
 	}
 
 	check := func() error {
@@ -61,6 +58,22 @@ func (s *Service) CommitInTransaction(ctx context.Context, req *kmsg.TxnOffsetCo
 	return c.writeFor(ctx, producer.ID, check, func(m groupMachine, id uint64) error {
 		return m.Step(time.Now(), group.Request{ID: group.RequestID(id), Body: req})
 	})
+}
+
+// guard asks the coordinator, unless the transaction has begun in the replica.
+func (s *Service) guard(ctx context.Context, replica *partition.Partition, add txn.Add) (partition.Guard, error) {
+	guard, err := replica.Guard(add.Producer.ID, add.Producer.Epoch)
+	if err != nil {
+		return guard, kerr.NotCoordinator
+	}
+	if !guard.Open {
+		epoch, err := s.Enlist(ctx, add)
+		if err != nil {
+			return guard, err
+		}
+		guard.Verified(epoch)
+	}
+	return guard, nil
 }
 
 var errMarked = errors.New("the log has the marker already")

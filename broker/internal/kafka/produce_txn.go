@@ -29,7 +29,16 @@ type admission struct {
 // admit returns an admission for each batch of a transactional request, in order.
 // It asks the coordinator once, about all the partitions where the transaction has
 // yet to begin. The connection reads nothing meanwhile, which keeps batches in order.
-func (s *Server) admit(ctx context.Context, from client, req *kmsg.ProduceRequest) (all []admission) {
+func (s *Server) admit(ctx context.Context, from client, req *kmsg.ProduceRequest) []admission {
+	all, overtaken := s.tryAdmit(ctx, from, req)
+	if overtaken {
+		all, _ = s.tryAdmit(ctx, from, req)
+	}
+	return all
+}
+
+// tryAdmit also reports whether any guard was [partition.Partition.Overtaken].
+func (s *Server) tryAdmit(ctx context.Context, from client, req *kmsg.ProduceRequest) (all []admission, overtaken bool) {
 	add := txn.Add{ID: *req.TransactionID, VerifyOnly: req.Version < firstThatAdds}
 	var asking []int
 	for _, t := range req.Topics {
@@ -53,7 +62,7 @@ func (s *Server) admit(ctx context.Context, from client, req *kmsg.ProduceReques
 		}
 	}
 	if len(asking) == 0 {
-		return all
+		return all, false
 	}
 	epoch, err := s.groups.Enlist(ctx, add)
 	if errors.Is(err, kerr.CoordinatorNotAvailable) {
@@ -63,7 +72,8 @@ func (s *Server) admit(ctx context.Context, from client, req *kmsg.ProduceReques
 	for _, i := range asking {
 		if all[i].err = writeRefusal(err, req.Version >= firstWithAbortable); err == nil {
 			all[i].guard.Verified(epoch)
+			overtaken = overtaken || !add.VerifyOnly && all[i].replica.Overtaken(all[i].guard, add.Producer.ID, add.Producer.Epoch)
 		}
 	}
-	return all
+	return all, overtaken
 }

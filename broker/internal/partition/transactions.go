@@ -1,6 +1,7 @@
 package partition
 
 import (
+	"errors"
 	"math"
 	"time"
 
@@ -39,6 +40,13 @@ func (p *Partition) Guard(id batch.ProducerID, epoch batch.ProducerEpoch) (Guard
 // Verified records that the coordinator of that epoch has said yes.
 func (g *Guard) Verified(coordinator batch.LeaderEpoch) {
 	g.verification = &log.Verification{Since: g.since, CoordinatorEpoch: coordinator}
+}
+
+// Overtaken reports whether a marker has arrived since a verified guard began. An
+// answer that adds a partition waits for the markers of the transaction before, so
+// the marker may be one of those, and it is worth asking again under a new guard.
+func (p *Partition) Overtaken(g Guard, id batch.ProducerID, epoch batch.ProducerEpoch) bool {
+	return errors.Is(p.log.CheckTransactional(id, epoch, g.verification), log.ErrNotInTransaction)
 }
 
 // AppendGuarded is [Partition.Append] for a transactional batch.
