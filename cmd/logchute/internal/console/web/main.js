@@ -72,9 +72,12 @@ let shownPath = here().path;
 addEventListener("hashchange", () => {
   redraw();
   for (const form of document.forms) form.reset(); // To the values in the new address.
-  if (here().path !== shownPath) {
-    scrollTo(0, 0);
-    if (!document.activeElement?.closest(".tabs")) document.querySelector("main")?.focus({ preventScroll: true });
+  const moved = here().path !== shownPath;
+  if (moved) scrollTo(0, 0);
+  // The keyboard starts a new page at its top, as it does this one if what had the focus is gone.
+  const focused = document.activeElement;
+  if (focused === document.body || (moved && !focused?.closest(".tabs"))) {
+    document.querySelector("main")?.focus({ preventScroll: true });
   }
   shownPath = here().path;
 });

@@ -98,7 +98,7 @@ function connectorNode(page, pipeline, connector) {
   const { name, kind, type, topics, history, counters, last_commit: committed } = connector;
   const gauge = (/** @type {string} */ figure, /** @type {string} */ unit, /** @type {Child} */ line) =>
     h("div.gauge", {}, h("p", {}, h("b", {}, figure), ` ${unit}`), line);
-  const behind = connector.lag && Number(connector.lag.records) > 0 ? `, ${duration(connector.lag.seconds)}` : "";
+  const behind = connector.lag && Number(connector.lag.records) > 0 ? ` · ${duration(connector.lag.seconds)}` : "";
   return h(
     `article.node.${toneOf(connector)}`,
     { "aria-label": `${kind} ${name}`, "data-key": name },

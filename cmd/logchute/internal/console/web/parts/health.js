@@ -46,9 +46,9 @@ export function pipelineTrouble(page) {
  * @param {Connector} connector
  */
 export function faultNotice(connector) {
-  const { kind, name, state, last_error: fault } = connector;
+  const { kind, group, state, last_error: fault } = connector;
   if (!outlooks[state]) return undefined;
-  const title = `The ${kind} ${name} ${state === "failed" ? "has" : "is"} ${state}`;
+  const title = `The ${kind} ${group} ${state === "failed" ? "has" : "is"} ${state}`;
   const began = `The trouble began ${age(fault?.since ?? connector.since)} ago.`;
   return notice(toneOf(connector), title, fault?.message, `${began} ${outlooks[state]}`);
 }

@@ -52,6 +52,6 @@ export function orderFailure(page, connector) {
     orders.delete(connector.group);
     page.redraw();
   };
-  const title = `The order to ${last.verb} ${connector.name} was not confirmed`;
+  const title = `The order to ${last.verb} ${connector.group} was not confirmed`;
   return h("div", { role: "alert" }, notice("bad", title, last.failure, button("Dismiss", dismiss)));
 }

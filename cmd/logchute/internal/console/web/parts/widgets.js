@@ -125,7 +125,9 @@ export function tiles(figures) {
   return h(
     "dl.tiles",
     {},
-    figures.map(([label, value, note]) => h("div", {}, h("dt", {}, label), h("dd", {}, h("b", {}, value), " ", note))),
+    figures.map(([label, value, note]) =>
+      h("div", {}, h("dt", {}, label), h("dd", {}, h("b", {}, value), " ", h("span", {}, note))),
+    ),
   );
 }
 

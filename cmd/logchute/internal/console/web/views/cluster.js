@@ -67,10 +67,10 @@ export function health({ health }) {
 /** @param {Partition} partition */
 export function replicas({ replicas, leader, isr }) {
   return replicas.map((broker) => {
-    if (broker === leader) return h("span.replica.good", {}, `${broker} leader`);
-    if (leader < 0) return h("span.replica.bad", {}, `${broker} offline`);
+    if (broker === leader) return h("span.replica.good", {}, `#${broker} leader`);
+    if (leader < 0) return h("span.replica.bad", {}, `#${broker} offline`);
     return isr.includes(broker)
-      ? h("span.replica.calm", {}, `${broker} in sync`)
-      : h("span.replica.bad", {}, `${broker} out of sync`);
+      ? h("span.replica.calm", {}, `#${broker} in sync`)
+      : h("span.replica.bad", {}, `#${broker} out of sync`);
   });
 }

@@ -28,6 +28,7 @@ export function pipelinesView(page) {
     heading("Pipelines", { beside: h("div.verdict", { role: "status" }, verdict(page, connectors)) }),
     clusterTrouble(page),
     refused && notice("warn", "The changed pipeline files were refused", refused, "The pipelines run on as they were."),
+    connectors.map((connector) => [faultNotice(connector), orderFailure(page, connector)]),
     totals(connectors),
     pipelines.map((pipeline) => pipelineCard(page, pipeline)),
   ];
@@ -58,8 +59,7 @@ function totals(connectors) {
   const rate = (sources.length > 0 ? sources : sinks).reduce((total, c) => total + c.rate, 0);
   const lags = sinks.flatMap((c) => c.lag ?? []);
   const waiting = sum(lags.map((lag) => lag.records));
-  const oldest =
-    waiting > 0 ? `records, up to ${duration(Math.max(...lags.map((lag) => lag.seconds)))} old` : "records";
+  const oldest = waiting > 0 ? `oldest ${duration(Math.max(...lags.map((lag) => lag.seconds)))}` : "records";
   return tiles([
     ["Reading", rough(rate), "records/s"],
     lags.length < sinks.length
@@ -77,8 +77,5 @@ function totals(connectors) {
 function pipelineCard(page, pipeline) {
   /** @type {Feed<Topics>} */
   const topics = page.feeds.watch("/topics", { every: 5000 });
-  const { name, file, connectors } = pipeline;
-  const notices = connectors.map((connector) => [faultNotice(connector), orderFailure(page, connector)]);
-  const body = [h("div.notices", {}, notices), flow(page, pipeline, topics.data?.topics ?? [])];
-  return card(name, body, h("code.faint", {}, file));
+  return card(pipeline.name, flow(page, pipeline, topics.data?.topics ?? []), h("code.faint", {}, pipeline.file));
 }

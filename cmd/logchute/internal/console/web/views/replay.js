@@ -50,7 +50,7 @@ function plan(plan) {
     tiles([
       ["Reads again", count(plan.records), "records"],
       ["Replaces", count(plan.rows), "rows"],
-      ["Files", count(plan.files), bytes(plan.bytes)],
+      ["Files", count(plan.files), `of ${bytes(plan.bytes)} in all`],
       ["Commits", count(plan.commits)],
     ]),
     retyped && notice("warn", `The type of ${plural(plan.retyped.length, "column")} changes`, retyped, dropped),

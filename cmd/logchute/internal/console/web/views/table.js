@@ -73,7 +73,7 @@ function commitDetails({ number, ranges, range_count: rangeCount, files, file_co
     h(
       "ul",
       {},
-      ranges.map((r) => h("li", {}, `${r.topic}/${r.partition} `, offsets(r), r.gap && ` skipped: ${r.gap}`)),
+      ranges.map((r) => h("li", {}, `${r.topic}/${r.partition}, offsets `, offsets(r), r.gap && ` skipped: ${r.gap}`)),
       files.map((f) => h("li", {}, h("code", {}, f.path), ` ${plural(f.rows, "row")}, ${bytes(f.bytes)}`)),
       hidden > 0 && h("li.faint", {}, `and ${count(hidden)} more`),
     ),
@@ -87,5 +87,5 @@ function commitDetails({ number, ranges, range_count: rangeCount, files, file_co
 export function offsets({ topic, partition, from, to }) {
   if (BigInt(from) >= BigInt(to)) return h("span.faint", {}, "no records");
   const records = withQuery(path`/topics/${topic}`, { partition, from, order: "oldest" });
-  return link(records, h("code", {}, `${from}–${BigInt(to) - 1n}`));
+  return link(records, h("code", {}, `${from} to ${BigInt(to) - 1n}`));
 }
