@@ -1,11 +1,12 @@
-# Checks the console's source, and remakes its picture. The console itself has no build.
+# Checks the console, and remakes its picture. The console itself has no build.
 
 ROOT  := $(abspath ../..)
+VENV  := $(ROOT)/.cache/venv
 TOOLS := $(ROOT)/.cache/console-lint
 WEB   := $(ROOT)/cmd/logchute/internal/console/web
 BIOME := cd $(WEB) && $(TOOLS)/node_modules/.bin/biome check --config-path $(CURDIR)/biome.json --error-on-warnings
 
-.PHONY: lint format screenshot
+.PHONY: lint format test screenshot binary
 
 lint: $(TOOLS)/installed
 	$(BIOME) .
@@ -14,9 +15,14 @@ lint: $(TOOLS)/installed
 format: $(TOOLS)/installed
 	$(BIOME) --write .
 
-screenshot:
-	$(MAKE) -C $(ROOT) build $(ROOT)/.cache/venv/installed
-	PYTHONPATH=../clients $(ROOT)/.cache/venv/bin/python screenshot.py $(ROOT)/docs/console.png
+test: binary
+	$(VENV)/bin/pytest -q .
+
+screenshot: binary
+	PYTHONPATH=../clients $(VENV)/bin/python screenshot.py $(ROOT)/docs/console.png
+
+binary:
+	$(MAKE) -C $(ROOT) build $(VENV)/installed
 
 $(TOOLS)/installed: package.json package-lock.json
 	mkdir -p $(@D) && cp $^ $(@D)
