@@ -52,7 +52,20 @@ func (w *Writer) Flush(ctx context.Context) error {
 			return errors.Join(ctx.Err(), last)
 		}
 		if !settling {
-			if err := w.look(ctx); err != nil && !passing(err) {
+			if err := w.lookAgain(ctx); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// lookAgain finds the leaders of the topics that have records waiting. It fails only
+// if one of them never can be written.
+func (w *Writer) lookAgain(ctx context.Context) error {
+	for topic, o := range w.outlets {
+		if slices.ContainsFunc(w.busy, func(q *queue) bool { return q.partition.Topic == topic }) {
+			if err := o.look(ctx); err != nil && !passing(err) {
 				return err
 			}
 		}
@@ -117,7 +130,7 @@ func (w *Writer) sendWave(ctx context.Context) error {
 func (w *Writer) planWave() (wave map[int32][]*produceRequest, failure error) {
 	wave = map[int32][]*produceRequest{}
 	for _, q := range w.busy {
-		leader, _, err := w.view.leader(q.partition)
+		leader, _, err := w.outlets[q.partition.Topic].view.leader(q.partition)
 		if err != nil {
 			failure = cmp.Or(failure, err)
 			continue

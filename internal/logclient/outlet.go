@@ -2,6 +2,7 @@ package logclient
 
 import (
 	"context"
+	"fmt"
 	"math/rand/v2"
 	"time"
 
@@ -16,6 +17,8 @@ const (
 	fullBatchBytes = 1 << 20
 	// turnBytes is how much of the records with no key goes to one partition in turn.
 	turnBytes = 64 << 10
+	// viewLife is how late a writer may learn that a topic has more partitions.
+	viewLife = 5 * time.Second
 )
 
 // Outlet is a [Writer]'s way into one topic. Like Kafka's Java client, it sends a
@@ -28,9 +31,10 @@ type Outlet struct {
 
 	writer     *Writer
 	topic      string
-	id         [16]byte
 	batchBytes int
 	queues     []*queue // by partition
+	view       view
+	viewed     time.Time
 
 	hash kgo.TopicPartitioner
 	// turn is the partition for records with no key, until they have filled turnLeft.
@@ -58,14 +62,20 @@ func newOutlet(w *Writer, topic string, batchBytes int, compacted bool) *Outlet 
 	}
 }
 
-func (o *Outlet) adopt(v topicView) error {
-	switch {
-	case len(o.queues) > 0 && v.id != o.id:
-		return errRecreated
-	case len(v.partitions) == 0:
-		return kerr.LeaderNotAvailable
+// look finds out the topic's partitions, and who leads them. Each outlet looks for
+// itself, so that a topic that has been deleted fails no other's records.
+func (o *Outlet) look(ctx context.Context) error {
+	o.viewed = time.Now()
+	v, err := o.writer.client.metadata(ctx, o.topic)
+	switch topic := v.topics[o.topic]; {
+	case err != nil:
+		return err
+	case len(o.queues) > 0 && topic.id != o.view.topics[o.topic].id:
+		return fmt.Errorf("topic %s: %w", o.topic, errRecreated)
+	case len(topic.partitions) == 0:
+		return fmt.Errorf("topic %s: %w", o.topic, kerr.LeaderNotAvailable)
 	}
-	for o.id = v.id; len(o.queues) < len(v.partitions); {
+	for o.view = v; len(o.queues) < len(v.topics[o.topic].partitions); {
 		o.queues = append(o.queues, &queue{partition: sdk.Partition{Topic: o.topic, Index: int32(len(o.queues))}})
 	}
 	return nil
@@ -75,8 +85,8 @@ func (o *Outlet) adopt(v topicView) error {
 // has returned. Those with no timestamp get the present one.
 func (o *Outlet) Add(ctx context.Context, records []sdk.Record) error {
 	w := o.writer
-	if time.Since(w.viewed) >= viewLife {
-		if err := w.look(ctx); err != nil && !passing(err) {
+	if time.Since(o.viewed) >= viewLife {
+		if err := o.look(ctx); err != nil && !passing(err) {
 			return err
 		}
 	}
@@ -112,7 +122,7 @@ func (o *Outlet) nextTurn() {
 	o.turnLeft = turnBytes
 	for range o.queues {
 		o.turn = (o.turn + 1) % len(o.queues)
-		if _, _, err := o.writer.view.leader(o.queues[o.turn].partition); err == nil {
+		if _, _, err := o.view.leader(o.queues[o.turn].partition); err == nil {
 			return
 		}
 	}

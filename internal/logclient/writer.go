@@ -3,15 +3,11 @@ package logclient
 import (
 	"context"
 	"fmt"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"github.com/twmb/franz-go/pkg/kversion"
 )
-
-// viewLife is how late a writer may learn that a topic has more partitions.
-const viewLife = 5 * time.Second
 
 // Writer is an idempotent producer for callers that have many records at a time, and
 // wait for them together. A [Producer] tracks each record by itself, which for small
@@ -27,8 +23,6 @@ type Writer struct {
 	compressor  kgo.Compressor // nil for none
 
 	outlets map[string]*Outlet
-	view    view
-	viewed  time.Time
 	// busy has the queues with records that the log has yet to acknowledge.
 	busy []*queue
 }
@@ -88,30 +82,9 @@ func (w *Writer) Outlet(ctx context.Context, topic string) (*Outlet, error) {
 		return nil, err
 	}
 	o := newOutlet(w, topic, int(batchBytes), limits.compacted)
-	w.outlets[topic] = o
-	if err := w.client.Patiently(ctx, func() error { return w.look(ctx) }); err != nil {
-		delete(w.outlets, topic)
+	if err := w.client.Patiently(ctx, func() error { return o.look(ctx) }); err != nil {
 		return nil, err
 	}
+	w.outlets[topic] = o
 	return o, nil
-}
-
-// look finds out the partitions of the writer's topics, and who leads them.
-func (w *Writer) look(ctx context.Context) error {
-	var topics []string
-	for topic := range w.outlets {
-		topics = append(topics, topic)
-	}
-	w.viewed = time.Now()
-	v, err := w.client.metadata(ctx, topics...)
-	if err != nil {
-		return err
-	}
-	for topic, o := range w.outlets {
-		if err := o.adopt(v.topics[topic]); err != nil {
-			return fmt.Errorf("topic %s: %w", topic, err)
-		}
-	}
-	w.view = v
-	return nil
 }

@@ -219,12 +219,37 @@ func TestFlushSaysWhyItFailed(t *testing.T) {
 	}
 }
 
+// Deleting a source's dead-letter topic is the way to be rid of its letters.
+func TestADeletedTopicFailsOnlyItsOwnRecords(t *testing.T) {
+	f, ctx := newFake(t, nil), t.Context()
+	check(t, f.CreateTopic("dead", 1, nil))
+	w, o := f.outlet(f.client.Writer(ctx))
+	dead, err := w.Outlet(ctx, "dead")
+	check(t, err)
+	check(t, dead.Add(ctx, numbered(0, 1)))
+	check(t, w.Flush(ctx))
+	_, err = f.client.Admin.DeleteTopic(ctx, "dead")
+	check(t, err)
+
+	check(t, f.MoveTopicPartition("t", 0, 1))
+	check(t, o.Add(ctx, numbered(0, 10)))
+	check(t, w.Flush(ctx))
+	f.wantNumbered(10)
+
+	if err = dead.Add(ctx, numbered(0, 1)); err == nil {
+		err = w.Flush(ctx)
+	}
+	if !errors.Is(err, ErrNoTopic) {
+		t.Errorf("a record for the deleted topic gave %v", err)
+	}
+}
+
 // unsent is a writer with no cluster, whose flush only encodes.
 func unsent(records []sdk.Record) (flush func()) {
 	led := topicView{partitions: map[int32]kmsg.MetadataResponseTopicPartition{0: {}}}
-	w := &Writer{view: view{topics: map[string]topicView{"t": led}}, viewed: time.Now().Add(time.Hour)}
+	w := new(Writer)
 	o, wire := newOutlet(w, "t", fullBatchBytes, false), []byte(nil)
-	o.queues = []*queue{{partition: only}}
+	o.queues, o.view, o.viewed = []*queue{{partition: only}}, view{topics: map[string]topicView{"t": led}}, time.Now().Add(time.Hour)
 	return func() {
 		_ = o.Add(context.Background(), records)
 		q := o.queues[0]
