@@ -189,6 +189,9 @@ def main() -> None:
     parser.add_argument("--seconds", type=int, default=4, help="of each latency run")
     parser.add_argument("--log-gigabytes", type=float, default=10, help="to start on")
     parser.add_argument("--logchute", type=Path, default=LOGCHUTE, help="the binary")
+    parser.add_argument("--smoke", action="store_true", help="default to sizes that only show that every row runs")
+    if parser.parse_args().smoke:
+        parser.set_defaults(rounds=1, warm_ups=0, sizes=[100], megabytes=10, rate=200, seconds=1, log_gigabytes=0.01)
     args = parser.parse_args()
     if sys.platform != "linux":
         parser.error("this reads /proc, so it needs Linux")
@@ -202,7 +205,7 @@ def main() -> None:
         if "start" in args.rows:
             start(report, args, Path(work))
     version = next(jars().glob("kafka-server-[0-9]*.jar")).stem.removeprefix("kafka-server-")
-    report.finish("kafka", kafka=version, options=vars(args))
+    report.finish("kafka-smoke" if args.smoke else "kafka", kafka=version, options=vars(args))
 
 
 if __name__ == "__main__":

@@ -102,10 +102,11 @@ def consume(cluster: Cluster, name: str, records: int, size: int) -> Load:
     """The tool verifies the checksum that the producer gave each batch."""
     tool = java("org.apache.kafka.tools.ConsumerPerformance", *TOOL_JVM)
     tool += ["--bootstrap-server", cluster.brokers, "--topic", name, "--num-records", str(records), "--group", name]
+    tool += ["--timeout", str(PATIENCE * 1000)]
     cpu = cluster.cpu()
     client, printed = run(tool)
-    header, values = (line.split(", ") for line in printed.splitlines()[-2:])
-    got = dict(zip(header, values, strict=True))
+    table = [line.split(", ") for line in printed.splitlines() if re.match(r"start\.time, |\d{4}-", line)]
+    got = dict(zip(table[0], table[-1], strict=True))
     expect(cluster, "records consumed", int(got["data.consumed.in.nMsg"]), records)
     expect(cluster, "MiB consumed", round(float(got["data.consumed.in.MB"]) - records * size / MIB, 3), 0)
     return Load(cluster.cost_since(cpu, int(got["fetch.time.ms"]) / 1000), client.cpu)
