@@ -175,18 +175,13 @@ func (r *retrier) try(ctx context.Context, judge table.Judge, counts *RetryResul
 	var result transform.Result
 	runner := transform.Chain(r.sink.Transforms).NewRunner()
 	err = r.survey.Read(ctx, r.survey.In(dead.Dead), func(entries []dead.Entry, letters []dead.Letter) error {
-		for i, letter := range letters {
-			runner.Apply([]sdk.Record{letter.Record}, &result)
-			if len(result.Failed) > 0 {
-				r.failing.Add(result.Failed[0].Reason)
-			} else if result.Filtered > 0 {
-				mended, counts.Filtered = append(mended, entries[i]), counts.Filtered+1
-			} else if rejection := r.table.Reject(result.Records[0].Value); rejection != nil {
-				r.failing.Add(rejection.Error())
-			} else {
-				mended, counts.Written = append(mended, entries[i]), counts.Written+1
-			}
+		runner.Apply(dead.Records(letters), &result)
+		rejected := r.table.Reject(result.Records)
+		for i := range rejected {
+			rejected[i].Index = result.Origin(rejected[i].Index)
 		}
+		mended = append(mended, r.failing.Sift(entries, slices.Concat(result.Failed, rejected))...)
+		counts.Written, counts.Filtered = counts.Written+int64(len(result.Records)-len(rejected)), counts.Filtered+result.Filtered
 		return nil
 	})
 	return r.survey.Letters(mended), err

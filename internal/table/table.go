@@ -28,8 +28,8 @@ type Sink interface {
 	Judge(ctx context.Context) (Judge, error)
 	// PlanRetry returns a replay whose steps are dead letters.
 	PlanRetry(ctx context.Context, request RetryRequest) (Replay, error)
-	// Reject says why a writer would reject a value, and is nil if it would not.
-	Reject(value []byte) error
+	// Reject returns what a writer would reject of some records.
+	Reject(records []sdk.Record) []sdk.Rejection
 }
 
 // Completer is an [sdk.Writer] that tells readers when a period is complete.

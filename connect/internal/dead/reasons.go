@@ -6,6 +6,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/logchute/logchute/plugins/sdk"
 )
 
 const (
@@ -45,6 +47,21 @@ func (t *Tally) Add(reason string) {
 		t.last, t.lastKind = reason, t.kindOf(reason)
 	}
 	t.lastKind.Letters++
+}
+
+// Sift counts the reasons of some letters that have died again, and returns the rest.
+func (t *Tally) Sift(entries []Entry, rejected []sdk.Rejection) (rest []Entry) {
+	died := make([]bool, len(entries))
+	for _, rejection := range rejected {
+		died[rejection.Index] = true
+		t.Add(rejection.Reason)
+	}
+	for i, entry := range entries {
+		if !died[i] {
+			rest = append(rest, entry)
+		}
+	}
+	return rest
 }
 
 func (t *Tally) kindOf(reason string) *Reason {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
@@ -87,25 +88,15 @@ func (r *resender) fence(ctx context.Context) error {
 // not die again.
 func (r *resender) mend(entries []dead.Entry, letters []dead.Letter) (records []sdk.Record, settled []dead.Entry) {
 	r.runner.Apply(dead.Records(letters), &r.result)
-	reasons := map[int]string{}
-	for _, failure := range r.result.Failed {
-		reasons[failure.Index] = failure.Reason
-	}
+	rejected := slices.Clone(r.result.Failed)
 	for i, record := range r.result.Records {
 		if refusal := r.refusal(r.topic, &record, r.prepare(&record)); refusal != "" {
-			reasons[r.result.Origin(i)] = refusal
+			rejected = append(rejected, sdk.Rejection{Index: r.result.Origin(i), Reason: refusal})
 		} else {
 			records = append(records, record)
 		}
 	}
-	for i, entry := range entries {
-		if reason, fails := reasons[i]; fails {
-			r.Failing.Add(reason)
-		} else {
-			settled = append(settled, entry)
-		}
-	}
-	return records, settled
+	return records, r.Failing.Sift(entries, rejected)
 }
 
 // refusal says why the source's topic would not take a record, if it would not.

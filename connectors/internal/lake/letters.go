@@ -14,11 +14,14 @@ import (
 )
 
 // Reject implements [table.Sink].
-func (s *Sink) Reject(value []byte) error {
-	if value == nil {
-		return nil
+func (s *Sink) Reject(records []sdk.Record) (rejected []sdk.Rejection) {
+	var parsed column.Record
+	for i, record := range records {
+		if err := parsed.Parse(record.Value); err != nil && record.Value != nil {
+			rejected = append(rejected, sdk.Rejection{Index: i, Reason: err.Error()})
+		}
 	}
-	return new(column.Record).Parse(value)
+	return rejected
 }
 
 // Judge implements [table.Sink].
