@@ -111,7 +111,7 @@ func (d *draft) remove(req *Removal) error {
 	}
 	d.Retire = &b.ID
 	d.note(slog.LevelInfo, "removed a broker", "broker", b.ID)
-	layout := d.layout(func(other meta.Broker) bool { return other.ID != b.ID })
+	layout := d.layout("", func(other meta.Broker) bool { return other.ID != b.ID })
 	for id, p := range d.state.Partitions() {
 		if p.Replicas.Has(b.ID) && (!req.Force || b.Fenced == 0) {
 			return errcode.Errorf(kerr.InvalidRequest, "broker %d still holds replicas, such as one of %s; `logchute cluster remove %[1]d` moves them first", b.ID, d.name(id))

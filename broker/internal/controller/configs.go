@@ -66,7 +66,9 @@ func (d *draft) configure(req *Reconfigure) error {
 	}
 	d.SetConfigs = &meta.SetConfigs{Topic: t.ID, Configs: configs}
 	d.policies[t.ID] = resolved
-	d.settleAll()
+	for index := range int32(len(t.Partitions)) {
+		d.change(meta.PartitionID{Topic: t.ID, Index: index}, func(*meta.Partition) {})
+	}
 	return nil
 }
 

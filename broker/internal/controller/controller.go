@@ -8,6 +8,7 @@ package controller
 
 import (
 	"log/slog"
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -29,13 +30,14 @@ type Controller struct {
 	// awake is when it took over, or woke from a pause of its own.
 	awake    time.Time
 	lastTick time.Time
-	// settled is the version on which Reconcile last found nothing to do.
-	settled meta.Version
+	// settled is the metadata in which Reconcile last found nothing to do, unless
+	// a broker has changed since. It need not look again at the topics that are in it.
+	settled *meta.State
 }
 
 // New takes over as the controller.
 func New(defaults *settings.Broker, now time.Time) *Controller {
-	return &Controller{settings: defaults, sessions: map[meta.NodeID]*session{}, awake: now, lastTick: now}
+	return &Controller{settings: defaults, sessions: map[meta.NodeID]*session{}, awake: now, lastTick: now, settled: &meta.State{}}
 }
 
 // Request asks for one change. It crosses the network as JSON, so its fields are
@@ -112,19 +114,26 @@ func (c *Controller) Decide(s *meta.State, req Request, now time.Time) (Decision
 func (c *Controller) Reconcile(s *meta.State, now time.Time) Decision {
 	d := c.draft(s, now)
 	matured := d.judgeBrokers()
-	if len(d.Brokers) == 0 && !matured && s.Version() == c.settled {
+	if len(d.Brokers) > 0 || matured || !slices.Equal(s.Brokers(), c.settled.Brokers()) {
+		c.settled = &meta.State{}
+	} else if s == c.settled {
 		return Decision{}
 	}
-	for id := range s.Partitions() {
-		d.change(id, func(p *meta.Partition) {
-			if preferred := p.Replicas[0]; p.ISR.Has(preferred) && c.steady(preferred) {
-				p.Leader = preferred
-			}
-		})
+	for _, t := range s.Topics() {
+		if t == c.settled.TopicByID(t.ID) {
+			continue
+		}
+		for index := range int32(len(t.Partitions)) {
+			d.change(meta.PartitionID{Topic: t.ID, Index: index}, func(p *meta.Partition) {
+				if preferred := p.Replicas[0]; p.ISR.Has(preferred) && c.steady(preferred) {
+					p.Leader = preferred
+				}
+			})
+		}
 	}
 	decision := d.decision()
 	if decision.Empty() {
-		c.settled = s.Version()
+		c.settled = s
 	}
 	return decision
 }

@@ -82,12 +82,6 @@ func (d *draft) change(id meta.PartitionID, edit func(*meta.Partition)) {
 	}
 }
 
-func (d *draft) settleAll() {
-	for id := range d.state.Partitions() {
-		d.change(id, func(*meta.Partition) {})
-	}
-}
-
 // stamp raises the epochs of p as its difference from old requires.
 func stamp(old meta.Partition, p *meta.Partition) {
 	// A new leader epoch also makes the leader forget its followers' progress. It

@@ -52,12 +52,13 @@ func (d *draft) spread(topic string, count, replicas int) ([][]meta.NodeID, erro
 			serving++
 		}
 	}
-	layout := d.layout(func(b meta.Broker) bool { return b.Fenced == 0 || serving < replicas })
+	layout := d.layout(topic, func(b meta.Broker) bool { return b.Fenced == 0 || serving < replicas })
 	return layout.Place(topic, count, replicas), nil
 }
 
-// layout counts every partition, and places replicas on the brokers that use accepts.
-func (d *draft) layout(use func(meta.Broker) bool) *placement.Layout[meta.NodeID] {
+// layout counts every partition, and places replicas on the brokers that use accepts:
+// those of only one topic, or of any for "".
+func (d *draft) layout(only string, use func(meta.Broker) bool) *placement.Layout[meta.NodeID] {
 	racks := map[meta.NodeID]string{}
 	for _, b := range d.state.Brokers() {
 		if use(b) {
@@ -65,8 +66,14 @@ func (d *draft) layout(use func(meta.Broker) bool) *placement.Layout[meta.NodeID
 		}
 	}
 	layout := placement.New(racks)
-	for id, p := range d.state.Partitions() {
-		layout.Add(d.state.TopicByID(id.Topic).Name, p.Replicas)
+	for _, t := range d.state.Topics() {
+		name := t.Name
+		if only != "" && name != only {
+			name = "." // No topic has this name. Counting all the others as one is quicker.
+		}
+		for _, p := range t.Partitions {
+			layout.Add(name, p.Replicas)
+		}
 	}
 	return layout
 }

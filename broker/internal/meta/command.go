@@ -126,6 +126,8 @@ func (d *draft) changeTopics(c Command) error {
 			return fmt.Errorf("create topic %s: its name or id is taken", t.Name)
 		}
 		d.topics, d.names = with(d.topics, t.ID, t), with(d.names, t.Name, t.ID)
+		i := d.position(t.Name)
+		d.ordered = slices.Concat(d.ordered[:i], []*Topic{t}, d.ordered[i:])
 	}
 	if t := d.topics[c.DeleteTopic]; t != nil {
 		d.bury(t)
@@ -157,11 +159,11 @@ func (d *draft) edit(id UUID) *Topic {
 	}
 	if d.copied == nil {
 		d.copied = map[UUID]bool{}
-		d.topics = maps.Clone(d.topics)
+		d.topics, d.ordered = maps.Clone(d.topics), slices.Clone(d.ordered)
 	}
 	t := *old
 	t.Partitions = slices.Clone(t.Partitions)
-	d.topics[id], d.copied[id] = &t, true
+	d.topics[id], d.ordered[d.position(t.Name)], d.copied[id] = &t, &t, true
 	return &t
 }
 
@@ -172,6 +174,8 @@ func (d *draft) bury(t *Topic) {
 	}
 	d.tombstones = with(d.tombstones, t.ID, Tombstone{ID: t.ID, Name: t.Name, Partitions: int32(len(t.Partitions)), Pending: holders})
 	d.topics, d.names = without(d.topics, t.ID), without(d.names, t.Name)
+	i := d.position(t.Name)
+	d.ordered = slices.Concat(d.ordered[:i], d.ordered[i+1:])
 }
 
 func (d *draft) purge(p Purge) {

@@ -1,9 +1,12 @@
 package meta
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/logchute/logchute/broker/internal/batch"
 )
@@ -116,6 +119,7 @@ func Restore(data []byte) (*State, error) {
 		}
 		s.topics[t.ID], s.names[t.Name] = t, t.ID
 	}
+	s.ordered = slices.SortedFunc(maps.Values(s.topics), func(a, b *Topic) int { return cmp.Compare(a.Name, b.Name) })
 	for _, t := range snap.Tombstones {
 		s.tombstones[t.ID] = t
 	}

@@ -129,6 +129,11 @@ func TestReplicasAgreeAndOldStatesNeverChange(t *testing.T) {
 			if a, b := must(next.Snapshot()), must(other.Snapshot()); !bytes.Equal(a, b) {
 				t.Fatalf("replicas differ:\n%s\n%s", a, b)
 			}
+			for _, listed := range next.Topics() {
+				if listed != next.TopicByID(listed.ID) || listed != next.Topic(listed.Name) {
+					t.Fatalf("the list has a stale %s", listed.Name)
+				}
+			}
 			s = next
 		}
 	})

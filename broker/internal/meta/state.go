@@ -69,6 +69,7 @@ type State struct {
 	brokers        map[NodeID]Broker
 	topics         map[UUID]*Topic
 	names          map[string]UUID
+	ordered        []*Topic // by name
 	tombstones     map[UUID]Tombstone
 	access         *Access // nil until the first [AccessChange]
 }
@@ -112,8 +113,12 @@ func (s *State) Topic(name string) *Topic { return s.topics[s.names[name]] }
 func (s *State) TopicByID(id UUID) *Topic { return s.topics[id] }
 
 // Topics returns every topic, by name.
-func (s *State) Topics() []*Topic {
-	return slices.SortedFunc(maps.Values(s.topics), func(a, b *Topic) int { return cmp.Compare(a.Name, b.Name) })
+func (s *State) Topics() []*Topic { return slices.Clip(s.ordered) }
+
+// position returns where a name is, or would be, in [State.Topics].
+func (s *State) position(name string) int {
+	i, _ := slices.BinarySearchFunc(s.ordered, name, func(t *Topic, name string) int { return cmp.Compare(t.Name, name) })
+	return i
 }
 
 // Partition returns a partition, if it exists.
@@ -141,7 +146,7 @@ func (s *State) Partitions() iter.Seq2[PartitionID, Partition] {
 // PartitionCount is the number of partitions in all topics.
 func (s *State) PartitionCount() int {
 	n := 0
-	for _, t := range s.topics {
+	for _, t := range s.ordered {
 		n += len(t.Partitions)
 	}
 	return n
