@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"encoding/json"
+	"fmt"
 	"maps"
 	"os"
 	"os/exec"
@@ -21,7 +22,7 @@ var (
 	// The rest of the package's tests never reach KGO_SEEDS.
 	kgoUsesBroker = regexp.MustCompile(`newTestClient\(|testClientOpts\(|tmpTopic|adm\(\)|scramSeeds|oauthSeeds`)
 	// These are the features for want of which a test may skip itself.
-	kgoMissing = regexp.MustCompile(`KIP-848|share groups|SCRAM|OAUTHBEARER|still takes produce v2`)
+	kgoMissing = regexp.MustCompile(`KIP-848|share groups|OAUTHBEARER|still takes produce v2`)
 )
 
 // kgoTests names those of franz-go's tests that need a broker.
@@ -43,13 +44,17 @@ func kgoTests(t *testing.T) (names []string) {
 }
 
 func TestFranzGoPassesItsOwnTestsOnThreeNodes(t *testing.T) {
+	tests := kgoTests(t)
 	if scale(0, 1) == 0 {
-		t.Skip("make soak runs it")
+		tests = []string{"TestTxnEtl", "TestSCRAMAuth", "TestSCRAMAuthBadCredentials"}
 	}
 	c := newCluster(newProject(t, ""), "broker")
+	password := strings.TrimSpace(c.succeed("user", "add", "franz", "--generate", "--data-dir", "guarded"))
+	guarded := c.start("broker", "--auth", "--data-dir", "guarded").brokerAddress()
 	cmd := exec.CommandContext(t.Context(), "go", "test", "-json", "-vet", "off", "-count", "1", "-parallel", "8", "-timeout", "10m",
-		"-run", "^("+strings.Join(kgoTests(t), "|")+")$", kgoPackage)
-	cmd.Env = append(os.Environ(), "KGO_SEEDS="+c.seeds(), "KGO_TEST_RF=3", "KGO_TEST_RECORDS=20000", "KGO_LOG_LEVEL=none")
+		"-run", "^("+strings.Join(tests, "|")+")$", kgoPackage)
+	cmd.Env = append(os.Environ(), "KGO_SEEDS="+c.seeds(), "KGO_TEST_RF=3", fmt.Sprint("KGO_TEST_RECORDS=", scale(1000, 20_000)), "KGO_LOG_LEVEL=none",
+		"KGO_TEST_SCRAM_SEEDS="+guarded, "KGO_TEST_SCRAM=franz:"+password)
 	stream, failure := cmd.CombinedOutput()
 
 	outputs, results := map[string]string{}, map[string]string{}
