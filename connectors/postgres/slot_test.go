@@ -144,15 +144,15 @@ func TestAPlainUserIsToldEachRightThatItLacks(t *testing.T) {
 	defer r.Run("DROP OWNED BY " + r.Name + "; DROP ROLE " + r.Name)
 	u := r.DB.URL
 	u.User = url.UserPassword(r.Name, password+"wrong")
-	r.options.URL = u.String()
+	r.URL = u.String()
 	r.WantRefusal("password authentication failed.*check the user")
 	said := r.Try(testdb.All).Error()
-	r.options.URL += "?sslmode=sometimes&password=s3cr"
+	r.URL += "?sslmode=sometimes&password=s3cr"
 	r.WantRefusal("sslmode is invalid")
 	said += r.Try(testdb.All).Error()
 
 	u.User = url.UserPassword(r.Name, password)
-	r.options.URL = u.String()
+	r.URL = u.String()
 	r.WantRefusal("ALTER ROLE with REPLICATION")
 	r.Run("ALTER ROLE " + r.Name + " REPLICATION")
 	r.WantRefusal("have their owner run: ")

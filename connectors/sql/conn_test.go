@@ -60,7 +60,7 @@ func TestMistakesAreNamed(t *testing.T) {
 			"missing.*does ?n.t exist":                          func() { r.Table = "missing" },
 			"(?i)two columns are named v|duplicate column":      func() { r.Table, r.Query = "", "SELECT id, v, v FROM t" },
 			`column .id. holds "1.5"`:                           func() { r.Table, r.Query = "", "SELECT id + 0.5 AS id FROM t" },
-			"check the user, password and database":             func() { r.options.URL += "_missing" },
+			"check the user, password and database":             func() { r.URL += "_missing" },
 		} {
 			r.options, r.Position = sound, nil
 			mistake()
@@ -73,7 +73,7 @@ func TestAWrongPasswordIsNotShown(t *testing.T) {
 	each(t, func(r *rig) {
 		u := r.DB.URL
 		u.User = url.UserPassword(u.User.Username(), "hunter2/@")
-		r.options.URL = u.String()
+		r.URL = u.String()
 		if r.WantRefusal("check the user, password"); strings.Contains(r.Try(testdb.All).Error(), "hunter2") {
 			r.t.Error(r.Try(testdb.All))
 		}
