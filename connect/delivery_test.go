@@ -89,6 +89,27 @@ func TestDeadLettersCommitWithThePosition(t *testing.T) {
 	}
 }
 
+func TestDeletingASourcesDeadLettersCostsNoRecord(t *testing.T) {
+	for _, delivery := range []sdk.Delivery{sdk.ExactlyOnce, sdk.AtLeastOnce, sdk.AtMostOnce} {
+		t.Run(fmt.Sprint(delivery), func(t *testing.T) {
+			c, source := newCluster(t), (&memorySource{endless: true}).add("a", `{"id":1}`, `{"old":1}`)
+			pipeline := delivering(delivery, source, true)
+			pipeline.Sources[0].Key = sdk.FieldPath{"id"}
+			pipeline.Topics = map[string]spec.Topic{"t": {Config: map[string]string{"cleanup.policy": "compact"}}}
+			runtime := c.startWorker(pipeline)
+			eventually(t, "the first are read", func() bool { return runtime.Status().Sources[0].Read == 2 })
+			_, err := c.client.Admin.DeleteTopic(t.Context(), "p.in.dead")
+			check(t, err)
+
+			source.add("a", `{"id":2}`, `{"new":1}`)
+			eventually(t, "the rest are read", func() bool { return len(c.values("t")) >= 2 })
+			check(t, runtime.Close())
+			wantEach(t, c.values("t"), []string{`{"id":1}`, `{"id":2}`})
+			wantEach(t, c.values("p.in.dead"), []string{`{"new":1}`})
+		})
+	}
+}
+
 func TestANewOwnerFencesTheOldAndAbortsWhatItLeftOpen(t *testing.T) {
 	for name, local := range map[string]bool{"local": true, "shared": false} {
 		t.Run(name, func(t *testing.T) {

@@ -117,6 +117,17 @@ func (l *Letters) send(ctx context.Context, origin string, rejected []sdk.Reject
 func (l *Letters) produce(ctx context.Context, letters []sdk.Record, origin, reason string) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	opened := l.outlet != nil
+	err := l.write(ctx, letters, origin, reason)
+	if err != nil && opened && !l.lent && ctx.Err() == nil {
+		// The topic may have been deleted since, to be rid of its letters. Failing here would
+		// cost an at-most-once source the records that it has beside these.
+		err = l.write(ctx, letters, origin, reason)
+	}
+	return err
+}
+
+func (l *Letters) write(ctx context.Context, letters []sdk.Record, origin, reason string) error {
 	if l.outlet == nil {
 		if err := l.open(ctx); err != nil {
 			return err

@@ -50,13 +50,15 @@ type shipment struct {
 }
 
 func (s *Source) newShipper(lane *lane, room *semaphore.Weighted, succeeded func()) *shipper {
-	finished := make(chan struct{})
+	finished, letters := make(chan struct{}), dead.NewLetters(s.client, s.cfg.Group.Name, s.cfg.Log)
+	if s.transactional() {
+		letters = dead.NewLettersVia(s.client, lane.writer, s.cfg.Group.Name, s.cfg.Log)
+	}
 	return &shipper{
-		Source: s, lane: lane, room: room, succeeded: succeeded,
-		letters: dead.NewLettersVia(s.client, lane.writer, s.cfg.Group.Name, s.cfg.Log),
-		queue:   make(chan *shipment, maxShipments),
-		slabs:   sync.Pool{New: func() any { return new(slab) }},
-		finish:  sync.OnceFunc(func() { close(finished) }), finished: finished,
+		Source: s, lane: lane, letters: letters, room: room, succeeded: succeeded,
+		queue:  make(chan *shipment, maxShipments),
+		slabs:  sync.Pool{New: func() any { return new(slab) }},
+		finish: sync.OnceFunc(func() { close(finished) }), finished: finished,
 		failed: make(chan struct{}),
 	}
 }
@@ -94,6 +96,7 @@ func (s *shipper) abandon() {
 // and then closes the lane.
 func (s *shipper) settle(ctx context.Context) error {
 	defer s.writer.Close()
+	defer s.letters.Close()
 	for {
 		var first *shipment
 		select {
