@@ -55,13 +55,18 @@ type node struct {
 // startBrokers starts a cluster, and returns its nodes in the order of their ids.
 func startBrokers(t *testing.T, count int, settings map[string]string) []node {
 	t.Helper()
+	return startConfigured(t, count, func(cfg *broker.Config) { cfg.Settings = settings })
+}
+
+func startConfigured(t *testing.T, count int, configure func(*broker.Config)) []node {
+	t.Helper()
 	gossip := unusedAddress()
 	nodes := make([]node, count)
 	var starts errgroup.Group
 	for i := range nodes {
 		nodes[i].dir = t.TempDir()
 		cfg := broker.Config{
-			NodeID: int32(i + 1), DataDir: nodes[i].dir, Listen: "127.0.0.1:0", Settings: settings,
+			NodeID: int32(i + 1), DataDir: nodes[i].dir, Listen: "127.0.0.1:0",
 			Logger: slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn})),
 		}
 		if count > 1 {
@@ -70,6 +75,7 @@ func startBrokers(t *testing.T, count int, settings map[string]string) []node {
 				cfg.Serf = gossip
 			}
 		}
+		configure(&cfg)
 		starts.Go(func() (err error) {
 			if nodes[i].Broker, err = broker.Start(t.Context(), cfg); err == nil {
 				t.Cleanup(func() { nodes[i].Close() })

@@ -17,6 +17,7 @@ import (
 // The main classes behind Kafka's scripts, under org.apache.kafka.tools.
 const (
 	topics         = "TopicCommand"
+	acls           = "AclCommand"
 	configs        = "ConfigCommand"
 	producer       = "ConsoleProducer"
 	consumer       = "consumer.ConsoleConsumer"
