@@ -19,7 +19,10 @@ func TestEverySessionRuns(t *testing.T) {
 
 // needsMake picks the sessions that take more than Go and a shell.
 func (p page) needsMake() bool {
-	return slices.ContainsFunc(p.blocks, func(b block) bool { return b.note == "run" && strings.Contains("\n"+b.text, "\nmake") })
+	return slices.ContainsFunc(p.blocks, func(b block) bool {
+		script, _ := b.split()
+		return b.note == "run" && strings.Contains("\n"+script, "\nmake")
+	})
 }
 
 func runSessions(t *testing.T, picked func(page) bool) {
