@@ -91,7 +91,7 @@ func flagCompletion(flag *pflag.Flag) cobra.CompletionFunc {
 			found = namesIn(args).sinks
 		case "connector":
 			names := namesIn(args)
-			found = append(names.sources, names.sinks...)
+			found = slices.Concat(names.sources, names.sinks)
 		case "topic":
 			found = namesIn(pipelinesHere()).topics
 		case "group":
