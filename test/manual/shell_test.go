@@ -41,7 +41,7 @@ func calls(script string) [][]string {
 	for _, word := range token.FindAllString(strings.ReplaceAll(script, "\\\n", " "), -1) {
 		switch last := &all[len(all)-1]; {
 		case word[0] == '#', redirection.MatchString(word):
-		case strings.Contains("\n|;&()", word):
+		case len(word) == 1 && strings.ContainsAny(word, "\n|;&()"):
 			all = append(all, nil)
 		case len(*last) > 0 || !assignment.MatchString(word) && !slices.Contains([]string{"!", "sudo", "do", "then", "exec"}, word):
 			*last = append(*last, unquote.Replace(word))
