@@ -13,6 +13,7 @@ import uuid
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from confluent_kafka import Consumer, KafkaException, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient
@@ -33,7 +34,7 @@ class Load:
     client_cpu: float
 
 
-def client_config(cluster: Cluster) -> dict[str, object]:
+def client_config(cluster: Cluster) -> dict[str, Any]:
     silent = logging.getLogger("librdkafka")
     silent.disabled = True
     return {"bootstrap.servers": cluster.brokers, "socket.nagle.disable": True, "logger": silent}
