@@ -3,6 +3,7 @@ package cluster
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"syscall"
 	"testing"
@@ -87,7 +88,7 @@ func TestEntryFromANewerVersionIsRefused(t *testing.T) {
 	dir := t.TempDir()
 	c, err := open(t, dir)
 	must(t, err)
-	must(t, c.raft.Apply([]byte(`{"version":2}`), 0).Error())
+	must(t, c.raft.Apply(fmt.Appendf(nil, `{"version":%d}`, meta.LatestFormat+1), 0).Error())
 	must(t, c.Close())
 	if _, err := open(t, dir); !errors.Is(err, meta.ErrNewerFormat) {
 		t.Fatalf("got %v", err)

@@ -126,12 +126,12 @@ func (a *byteArrays) store(value []byte) {
 		a.data = grow(a.data, size)
 	}
 	data := binary.LittleEndian.AppendUint32(a.data, uint32(len(value)))
-	if len(value) > windowSize || cap(value) < windowSize {
-		a.data = append(data, value...)
-		return
+	if rest := data[len(data):cap(data)]; len(value) > windowSize || cap(value) < windowSize {
+		copy(rest, value)
+	} else {
+		w := window(value[:windowSize]) // By way of a variable, the copy needs no call.
+		*(*window)(rest) = w
 	}
-	w := window(value[:windowSize])
-	*(*window)(data[len(data) : len(data)+windowSize]) = w
 	a.data = data[:len(data)+len(value)]
 }
 

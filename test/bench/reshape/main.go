@@ -61,7 +61,8 @@ func (r *reshaper) nested(members []member) string {
 		items[i] = fmt.Sprintf(`{"sku":"S%05d","quantity":%d,"price":%d.99}`, sku, 1+r.IntN(3), sku%200)
 	}
 	return object([]member{
-		{"id", values["id"]}, {"ts", values["ts"]},
+		{"id", values["id"]},
+		{"ts", values["ts"]},
 		{"visitor", group("user_id session country device user_agent is_bot")},
 		{"page", group("event url referrer")},
 		{"response", group("status latency_ms bytes")},
