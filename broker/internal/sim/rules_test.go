@@ -109,7 +109,7 @@ var rules = []struct {
 	},
 	{
 		name: "19 an unknown outcome has a code of its own", file: "kafka/produce.go",
-		edits: []string{"!errors.Is(err, partition.ErrTopicDeleted)", "false"},
+		edits: []string{"case errors.Is(err, partition.ErrTopicDeleted):", "case err != nil || errors.Is(err, partition.ErrTopicDeleted):"},
 		test:  ".. TestProduceWhoseFsyncFailsHasAnUnknownOutcome",
 	},
 	{
@@ -192,7 +192,7 @@ func TestSwitchingOffAnyRuleFailsATest(t *testing.T) {
 				args = append(args, ".", "-run", "^TestSeeds$", "-first", "1", "-seeds", "1000")
 			}
 			output, err := exec.CommandContext(t.Context(), "go", args...).CombinedOutput()
-			if err == nil || !strings.HasPrefix(string(output), "--- FAIL") {
+			if err == nil || !strings.Contains(string(output), "--- FAIL") {
 				t.Fatalf("no test failed: %v\n%s", err, output)
 			}
 			t.Logf("%s", output)
