@@ -179,7 +179,7 @@ func (f *fake) hideFrom(offset, end int64) (hidden *atomic.Int64) {
 		if len(fetch.Topics) > 0 && fetch.Topics[0].Partitions[0].FetchOffset < offset {
 			return nil, nil, false
 		}
-		f.SleepControl(func() { <-time.After(20 * time.Millisecond) })
+		time.Sleep(20 * time.Millisecond) // SleepControl can deadlock a fake that is closing.
 		response := fetch.ResponseKind().(*kmsg.FetchResponse)
 		for _, topic := range fetch.Topics {
 			empty := kmsg.NewFetchResponseTopicPartition()
