@@ -11,8 +11,10 @@ GOLANGCI         := $(CACHE)/golangci-lint-$(GOLANGCI_VERSION)/golangci-lint
 # The race detector needs a C compiler, which a machine with only Go may lack.
 RACE ?= $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 
-# The packages that have tests which need more than Go.
-INTEGRATION = $(sort $(dir $(shell grep -rl --include='*_test.go' --exclude-dir=.cache '^//go:build integration' .)))
+# The tests that need more than Go. `make test` runs the others in their packages.
+INTEGRATION_FILES = $(shell grep -rl --include='*_test.go' --exclude-dir=.cache '^//go:build integration' .)
+INTEGRATION_TESTS = $(shell grep -ho '^func Test[[:alnum:]_]*' $(INTEGRATION_FILES) | cut -c6- | paste -sd '|' -)
+INTEGRATION       = -run "^($(INTEGRATION_TESTS))$$" $(sort $(dir $(INTEGRATION_FILES)))
 
 # The real services that those tests use. Each has a script in test/services.
 SERVICES := hdfs s3 kafka postgres mysql
@@ -20,7 +22,7 @@ SERVICES := hdfs s3 kafka postgres mysql
 # Runs a command with the services up and their variables set, and stops them after.
 WITH_SERVICES := test/services/with $(SERVICES) --
 
-# What `make bench` measures.
+# What `make bench` measures. With `chart`, it also draws docs/performance.svg from the last results.
 PARTS ?= landing growth streaming plugin sources cluster kafka
 
 # What `make dist` builds for, and where it writes.
@@ -55,7 +57,7 @@ test:
 	go test $(RACE) -count 1 -timeout 30m ./...
 
 test-integration: build $(VENV)/installed
-	$(WITH_SERVICES) sh -ec 'go test -tags integration -p 1 -count 1 -timeout 60m $(INTEGRATION); $(VENV)/bin/pytest -q test'
+	@$(WITH_SERVICES) sh -ec 'go test -tags integration -p 1 -count 1 -timeout 60m $(INTEGRATION); $(VENV)/bin/pytest -q test'
 
 test-upgrade: released
 	go test -tags release -count 1 -v ./test/fixtures -run RollingUpgrade -release $(RELEASED)/logchute
@@ -83,6 +85,7 @@ bench: build $(VENV)/installed
 	$(if $(filter sources,$(PARTS)),test/services/with postgres -- $(VENV)/bin/python test/bench/sources.py $(BENCH))
 	$(if $(filter cluster,$(PARTS)),$(CACHE)/bench/three-nodes)
 	$(if $(filter kafka,$(PARTS)),$(VENV)/bin/python test/bench/kafka.py $(KAFKA_BENCH))
+	$(if $(filter chart,$(PARTS)),$(VENV)/bin/python test/bench/chart.py)
 
 fixtures: released
 	go test -tags release -count 1 ./test/fixtures -run AddFixtures -release $(RELEASED)/logchute
