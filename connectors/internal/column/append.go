@@ -20,10 +20,14 @@ func (b *Builder) appendObject(n *node, at, slot uint32) {
 	for i, end := at+1, tokens[at].Next; i < end; i = tokens[i].Next {
 		t := &tokens[i]
 		step.token = i
-		member := *expected
-		if member == nil || !member.spelling.starts((*[maxPatternSize]byte)(text[t.KeyStart:])) {
-			if member = c.member(n, i); member == nil {
-				continue
+		member, key := *expected, (*[maxPatternSize]byte)(text[t.KeyStart:])
+		if member == nil || !member.spelling.starts(key) {
+			guess := n.byKey.guess(key, t.KeyEnd-t.KeyStart)
+			if member = *guess; member == nil || !member.spelling.starts(key) {
+				if member = c.member(n, i); member == nil {
+					continue
+				}
+				*guess = member
 			}
 			*expected = member
 		}

@@ -9,16 +9,28 @@ import (
 const hashMultiplier = 0x9e3779b97f4a7c15
 
 // keyTable finds a struct's members by their keys. It is asked for every value
-// when keys are long or come in no fixed order, so its hash is a cheap one. The
-// limits on columns bound what colliding keys can cost.
+// when keys are long, so its hash is a cheap one. The limits on columns bound what
+// colliding keys can cost.
 type keyTable struct {
 	slots []keySlot // open addressing, at most a quarter full
 	count int
+	// guesses serve keys that come in no fixed order.
+	guesses *[256]*node
 }
 
 type keySlot struct {
 	hash uint64
 	node *node
+}
+
+// guess returns where to keep the member that a key, as a record spells it, last led
+// to. Other keys share the place.
+func (t *keyTable) guess(text *[maxPatternSize]byte, size uint32) **node {
+	if t.guesses == nil {
+		t.guesses = new([256]*node)
+	}
+	start, end := binary.LittleEndian.Uint64(text[:])&(1<<(8*size)-1), text[min(size-1, maxPatternSize-1)]
+	return &t.guesses[(start+uint64(end))*hashMultiplier>>56]
 }
 
 func (t *keyTable) find(key []byte) *node {
@@ -51,7 +63,7 @@ func (t *keyTable) remove(n *node) { t.rebuild(len(t.slots), n) }
 
 func (t *keyTable) rebuild(size int, without *node) {
 	old := t.slots
-	t.slots, t.count = make([]keySlot, size), 0
+	*t = keyTable{slots: make([]keySlot, size)}
 	for _, s := range old {
 		if s.node != nil && s.node != without {
 			if t.add(s.node); s.node.next == without {

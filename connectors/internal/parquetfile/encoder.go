@@ -135,8 +135,8 @@ func (e *Encoder) dataPages(column Column, levels Levels, encoding parquet.Encod
 	pages := pager{rest: levels, maxDef: column.MaxDef}
 	for done := 0; len(pages.rest) > 0; {
 		page, entries, values := pages.next(e.page[:0], max(1, pageSize/valueSize))
-		body := e.levels.append(e.body[:0], page, column.MaxRep, func(r Run) uint8 { return r.Rep })
-		body = e.levels.append(body, page, column.MaxDef, func(r Run) uint8 { return r.Def })
+		body := e.levels.append(e.body[:0], page, entries, column.MaxRep, func(r Run) uint8 { return r.Rep })
+		body = e.levels.append(body, page, entries, column.MaxDef, func(r Run) uint8 { return r.Def })
 		e.page, e.body = page, appendValues(body, done, done+values)
 		e.writePage(&parquet.PageHeader{
 			Type: parquet.PageType_DATA_PAGE,

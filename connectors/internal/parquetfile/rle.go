@@ -30,14 +30,20 @@ func appendPacked(dst []byte, values []uint32, width int) []byte {
 		groups := (len(part) + groupSize - 1) / groupSize
 		dst = append(dst, byte(groups<<1|1))
 		start, size := len(dst), groups*width
-		dst = slices.Grow(dst, size+4)[:start+size]
-		pack(dst[start:start+size+4], part, uint(width))
+		dst = slices.Grow(dst, size+8)[:start+size]
+		pack(dst[start:start+size+8], part, uint(width))
 	}
 	return dst
 }
 
-// pack fills out, which has four bytes to spare, with values and then zeros.
+// pack fills out, which has eight bytes to spare, with values and then zeros.
 func pack(out []byte, values []uint32, width uint) {
+	for ; width <= 8 && len(values) >= groupSize; out, values = out[width:], values[groupSize:] {
+		v, w := (*[groupSize]uint32)(values), width&15
+		low := v[0] | v[1]<<w | (v[2]|v[3]<<w)<<(2*w)
+		high := v[4] | v[5]<<w | (v[6]|v[7]<<w)<<(2*w)
+		binary.LittleEndian.PutUint64(out, uint64(low)|uint64(high)<<(4*w))
+	}
 	var (
 		pending uint64
 		held    uint
@@ -57,12 +63,16 @@ func pack(out []byte, values []uint32, width uint) {
 // appendIndices appends the body of a page of indices into a dictionary.
 func appendIndices(dst []byte, indices []uint32, dictionarySize int) []byte {
 	width := indexWidth(dictionarySize)
-	dst = append(dst, byte(width))
+	return appendNumbers(append(dst, byte(width)), indices, width)
+}
+
+// appendNumbers appends runs where numbers repeat, and packs the rest.
+func appendNumbers(dst []byte, numbers []uint32, width int) []byte {
 	done := 0
-	for i := 0; i+minRun <= len(indices); {
+	for i := 0; i+minRun <= len(numbers); {
 		end := i
-		if indices[i] == indices[i+minRun-1] {
-			for end < len(indices) && indices[end] == indices[i] {
+		if numbers[i] == numbers[i+minRun-1] {
+			for end < len(numbers) && numbers[end] == numbers[i] {
 				end++
 			}
 		}
@@ -70,11 +80,11 @@ func appendIndices(dst []byte, indices []uint32, dictionarySize int) []byte {
 			i += groupSize
 			continue
 		}
-		dst = appendPacked(dst, indices[done:i], width)
-		dst = appendRun(dst, indices[i], end-i, width)
+		dst = appendPacked(dst, numbers[done:i], width)
+		dst = appendRun(dst, numbers[i], end-i, width)
 		i, done = end, end
 	}
-	return appendPacked(dst, indices[done:], width)
+	return appendPacked(dst, numbers[done:], width)
 }
 
 func indexWidth(dictionarySize int) int {
@@ -86,12 +96,36 @@ type levelEncoder struct{ short []uint32 }
 
 // append appends the repetition or the definition levels of a page, after
 // their length. Levels that can only be zero are not stored.
-func (e *levelEncoder) append(dst []byte, page Levels, maxLevel uint8, level func(Run) uint8) []byte {
+func (e *levelEncoder) append(dst []byte, page Levels, entries int, maxLevel uint8, level func(Run) uint8) []byte {
 	if maxLevel == 0 {
 		return dst
 	}
-	width, start, short := bits.Len8(maxLevel), len(dst), e.short[:0]
-	dst = append(dst, 0, 0, 0, 0)
+	width, start := bits.Len8(maxLevel), len(dst)
+	if dst = append(dst, 0, 0, 0, 0); entries < groupSize*len(page) {
+		dst = appendNumbers(dst, e.spell(page, entries, level), width)
+	} else {
+		dst = e.appendRuns(dst, page, width, level)
+	}
+	binary.LittleEndian.PutUint32(dst[start:], uint32(len(dst)-start-4))
+	return dst
+}
+
+// spell writes out runs that are mostly short. It fills a group at a time, and lets
+// the next run replace the excess, since a branch on each length would be mispredicted.
+func (e *levelEncoder) spell(page Levels, entries int, level func(Run) uint8) []uint32 {
+	e.short = slices.Grow(e.short[:0], entries+groupSize)
+	all, end := e.short[:entries+groupSize], 0
+	for _, run := range page {
+		v, at := uint32(level(run)), end
+		for end += int(run.Count); at < end; at += groupSize {
+			*(*[groupSize]uint32)(all[at:]) = [...]uint32{v, v, v, v, v, v, v, v}
+		}
+	}
+	return all[:entries]
+}
+
+func (e *levelEncoder) appendRuns(dst []byte, page Levels, width int, level func(Run) uint8) []byte {
+	short := e.short[:0]
 	for i := 0; i < len(page); {
 		value, count := level(page[i]), 0
 		for ; i < len(page) && level(page[i]) == value; i++ {
@@ -107,7 +141,6 @@ func (e *levelEncoder) append(dst []byte, page Levels, maxLevel uint8, level fun
 			short = short[:0]
 		}
 	}
-	dst, e.short = appendPacked(dst, short, width), short
-	binary.LittleEndian.PutUint32(dst[start:], uint32(len(dst)-start-4))
-	return dst
+	e.short = short
+	return appendPacked(dst, short, width)
 }
