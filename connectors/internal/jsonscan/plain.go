@@ -3,7 +3,6 @@ package jsonscan
 import (
 	"encoding/binary"
 	"math/bits"
-	"slices"
 )
 
 const (
@@ -11,7 +10,6 @@ const (
 	// an offset into it changes nothing and proves it in range.
 	plainSize = 8 << 10
 	plainMask = plainSize - 1
-	plainRun  = 64
 )
 
 // plainText and plainStops are the starts of the scanner's buffers.
@@ -38,59 +36,94 @@ func (t *plainText) afterDigits(i uint) uint {
 	}
 }
 
-// plainMembers reads an object's members for as long as they are of the commonest
-// forms, and refuses nothing: it stops before any other member, or else after a value
-// that no comma follows. Having no calls, it keeps its state in registers.
-func (s *Scanner) plainMembers(i uint) (_ uint, afterValue bool) {
-	if cap(s.Tokens)-len(s.Tokens) < plainRun {
-		s.Tokens = slices.Grow(s.Tokens, plainRun)
-	}
-	s.nextStop(i)
-	count, passed := len(s.Tokens), s.passed
+// plain reads a short record whose only spaces follow a colon or a comma, as nearly all
+// do. It refuses nothing: it gives up on any other, and on one with more tokens than
+// there is room for. Being one loop, it keeps its state in registers.
+func (s *Scanner) plain() bool {
 	text, stops := (*plainText)(s.Text[:len(plainText{})]), (*plainStops)(s.stops[:len(plainStops{})])
-	tokens := (*[plainRun]Token)(s.Tokens[count : count+plainRun])
-members:
+	tokens := s.Tokens[:min(cap(s.Tokens), MaxDepth)] // So nothing nests too deep.
+	var (
+		i, passed uint
+		// open counts the tokens up to the innermost open container. Until that closes,
+		// its Next has the same for the one around it.
+		open   uint32
+		closer byte
+	)
 	for n := range tokens {
-		// The next stops are the quotes of the key, and of the value if it is a string.
-		t, quotes := &tokens[n], (*[4]uint32)(stops[passed&plainMask:])
-		if text.at(text.afterSpace(i)) != '"' || uint16(text.word(uint(quotes[1]))) != '"'|':'<<8 {
-			break
+		t, next := &tokens[n], uint32(n+1)
+		if t.KeyStart, t.KeyEnd, t.Flags, t.KeyFlags = 0, 0, 0, 0; closer == '}' {
+			if text.at(i) != '"' {
+				return false
+			}
+			t.KeyStart, i, passed = uint32(i+1), uint(stops[passed&plainMask+1]), passed+2
+			if uint16(text.word(i)) != '"'|':'<<8 {
+				if i, passed = s.awkwardString(i, passed, &t.KeyFlags); i == failed || text.at(i+1) != ':' {
+					return false
+				}
+			}
+			t.KeyEnd, i = uint32(i), text.afterSpace(i+2)
 		}
-		t.KeyStart, t.KeyEnd = quotes[0]+1, quotes[1]
-		at := text.afterSpace(uint(quotes[1]) + 2)
-		t.Start, t.Flags, t.KeyFlags = uint32(at), 0, 0
 
-		switch c := text.at(at); {
+		t.Start = uint32(i)
+		switch c := text.at(i); {
 		case c == '"':
-			if at = uint(quotes[3]) + 1; text.at(at-1) != '"' {
-				break members
+			t.Kind, i, passed = String, uint(stops[passed&plainMask+1]), passed+2
+			if text.at(i) != '"' {
+				if i, passed = s.awkwardString(i, passed, &t.Flags); i == failed {
+					return false
+				}
 			}
-			t.Kind, passed = String, passed+2
+			i++
 		case c-'1' < 9:
-			if at = text.afterDigits(at + 1); text.at(at) == '.' && text.at(at+1)-'0' <= 9 {
-				at, t.Flags = text.afterDigits(at+2), Fraction
+			if t.Kind, i = Number, text.afterDigits(i+1); text.at(i) == '.' && text.at(i+1)-'0' <= 9 {
+				i, t.Flags = text.afterDigits(i+2), Fraction
 			}
-			if text.at(at)|0x20 == 'e' || text.at(at) == '.' {
-				break members
+			if text.at(i)|0x20 == 'e' {
+				if i = s.number(uint(t.Start), &t.Flags); i == failed {
+					return false
+				}
 			}
-			t.Kind = Number
-		case text.word(at)<<24>>24 == 'f'|'a'<<8|'l'<<16|'s'<<24|'e'<<32:
-			at, t.Kind = at+5, Bool
-		case uint32(text.word(at)) == 't'|'r'<<8|'u'<<16|'e'<<24:
-			at, t.Kind = at+4, Bool
-		case uint32(text.word(at)) == 'n'|'u'<<8|'l'<<16|'l'<<24:
-			at, t.Kind = at+4, Null
+		case c|0x20 == '{':
+			t.Kind = Array + Kind(c>>5&1) // That bit makes a bracket a brace.
+			if i++; text.at(i) != c+2 {
+				t.Next, open, closer = open, next, c+2
+				continue
+			}
+			i++
+		case text.word(i)<<24>>24 == 'f'|'a'<<8|'l'<<16|'s'<<24|'e'<<32:
+			t.Kind, i = Bool, i+5
+		case uint32(text.word(i)) == 't'|'r'<<8|'u'<<16|'e'<<24:
+			t.Kind, i = Bool, i+4
+		case uint32(text.word(i)) == 'n'|'u'<<8|'l'<<16|'l'<<24:
+			t.Kind, i = Null, i+4
 		default:
-			break members
+			if t.Kind, i = Number, s.number(i, &t.Flags); i == failed {
+				return false
+			}
 		}
-		count, passed = count+1, passed+2
-		t.End, t.Next = uint32(at), uint32(count)
-		if text.at(at) != ',' {
-			i, afterValue = at, true
-			break
+
+		for t.End, t.Next = uint32(i), next; open > 0 && text.at(i) == closer; {
+			t, i = &tokens[open-1], i+1
+			if open, t.End, t.Next = t.Next, uint32(i), next; open > 0 {
+				closer = text.at(uint(tokens[open-1].Start)) + 2
+			}
 		}
-		i = at + 1
+		if open == 0 {
+			s.Tokens = tokens[:next]
+			return skipSpace(text[:], i) == uint(len(s.Text))
+		}
+		if text.at(i) != ',' {
+			return false
+		}
+		i = text.afterSpace(i + 1)
 	}
-	s.Tokens, s.passed = s.Tokens[:count], passed
-	return i, afterValue
+	return false
+}
+
+// awkwardString is restOfString for a caller that counts the stops itself, and has
+// counted the one at i.
+func (s *Scanner) awkwardString(i, passed uint, flags *Flags) (end, passedThen uint) {
+	s.passed = passed - 1
+	end = s.restOfString(i, flags)
+	return end, s.passed + 1
 }

@@ -53,6 +53,10 @@ func (s *Scanner) Scan(data []byte) error {
 	text[copy(text, data)] = 0
 	s.Text = text[:len(data)]
 	s.listStops(text)
+	if len(data) < plainSize && s.plain() {
+		return nil
+	}
+	s.Tokens, s.passed = s.Tokens[:0], 0
 	if s.values(0, endOfRecord, 0) == failed {
 		s.Tokens = s.Tokens[:0]
 		return s.err
@@ -67,15 +71,9 @@ const endOfRecord = 0
 // its closer.
 func (s *Scanner) values(i uint, closer byte, depth int) uint {
 	text := s.Text[:cap(s.Text)]
-	for plain := closer == '}' && len(s.Text) < plainSize; ; i++ {
-		var afterValue bool
-		if plain {
-			i, afterValue = s.plainMembers(i)
-		}
-		if !afterValue {
-			if i = s.value(i, closer == '}', depth); i == failed {
-				return failed
-			}
+	for ; ; i++ {
+		if i = s.value(i, closer == '}', depth); i == failed {
+			return failed
 		}
 		if i = skipSpace(text, i); text[i] == closer && closer != endOfRecord {
 			return i + 1

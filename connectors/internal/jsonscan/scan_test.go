@@ -58,7 +58,7 @@ func check(t *testing.T, used *Scanner, text []byte) {
 	if !reflect.DeepEqual(got, want) || !slices.Equal(used.Tokens, fresh.Tokens) {
 		t.Fatalf("%q gave %v, %v; a new scanner gives %v, %v", text, got, used.Tokens, want, fresh.Tokens)
 	}
-	// Spaces after it make a record too long for plainMembers.
+	// Spaces after it make a record too long to be read as plain.
 	if long := fresh.Scan(append(slices.Clip(text), bytes.Repeat([]byte{' '}, plainSize)...)); (got == nil) != (long == nil) || !slices.Equal(used.Tokens, fresh.Tokens) {
 		t.Fatalf("%q gave %v, %v; with spaces after it, %v, %v", text, got, used.Tokens, long, fresh.Tokens)
 	}
@@ -80,6 +80,8 @@ func TestEveryByteIsJudgedInEveryPlace(t *testing.T) {
 			text[place] = byte(c)
 			if got := s.Scan(text); (got == nil) != (json.Valid(text) && utf8.Valid(text)) {
 				t.Fatalf("%q gave %v", text, got)
+			} else if got == nil && c%8 == 0 {
+				check(t, &s, text)
 			}
 		}
 	}
@@ -95,11 +97,12 @@ func TestWhatALongerRecordLeftBehindIsNotRead(t *testing.T) {
 	}
 }
 
-func TestPlainMembersAreReadAsAnyOthers(t *testing.T) {
+func TestPlainRecordsAreReadAsAnyOthers(t *testing.T) {
 	var s Scanner
-	for _, value := range []string{`"x"`, `1`, `10.25`, `1.`, `1.5.5`, `1e3`, `1.5E3`, `true`, `tru`, `false`, `falsey`, `null`, `0`, `{}`} {
+	for _, value := range []string{`"x"`, `1`, `10.25`, `1.`, `1.5.5`, `1e3`, `1.5E3`, `true`, `tru`, `false`, `falsey`, `null`, `0`, `{}`,
+		`-1`, `-`, `01`, `0.5`, `1.e3`, `"\""`, `"é\ud800"`, `"\x"`, `[]`, `[}`, `[[1], {"a":[{}]}]`, `[{"a":1]}`, `["a":1]`, `{"a"}`, `{"é":1,"\"":2}`, `{"a" :1}`, `[1,]`} {
 		for _, separator := range []string{",", ", ", " ,", ",  ", ""} {
-			for _, count := range []int{1, plainRun, plainRun + 1, 3 * plainRun} {
+			for _, count := range []int{0, 1, 100, MaxDepth - 2, MaxDepth - 1} {
 				check(t, &s, []byte("{"+strings.Repeat(`"k":`+value+separator, count)+`"last": `+value+"}"))
 			}
 		}
@@ -108,6 +111,15 @@ func TestPlainMembersAreReadAsAnyOthers(t *testing.T) {
 		start := `{"pad":"` + strings.Repeat("x", size) + `","a":1`
 		for _, end := range []string{"", `,"b":"c"}`, `234567890123456789}`, `,"b":false}`} {
 			check(t, &s, []byte(start+end))
+		}
+	}
+}
+
+func TestOrdinaryRecordsArePlain(t *testing.T) {
+	var s Scanner
+	for _, text := range []string{sample, sample + "\n", `[1, "a"]`, `{"é\"":1}`, `0`} {
+		if err := s.Scan([]byte(text)); err != nil || !s.plain() {
+			t.Errorf("%q is not read as plain: %v", text, err)
 		}
 	}
 }
@@ -143,6 +155,7 @@ func FuzzScan(f *testing.F) {
 		var s Scanner
 		check(t, &s, first)
 		check(t, &s, second)
+		check(t, &s, second) // Now there is room for its tokens.
 	})
 }
 

@@ -17,7 +17,7 @@ const (
 // listStops finds each quote, backslash, control character and byte past ASCII in
 // text, which is a whole number of blocks.
 func (s *Scanner) listStops(text []byte) {
-	s.stops, s.passed = s.stops[:0], 0
+	s.stops = s.stops[:0]
 	for base := 0; base < len(text); base += stretchSize {
 		if cap(s.stops)-len(s.stops) < stretchSize+overshoot {
 			s.stops = slices.Grow(s.stops, stretchSize+overshoot)
