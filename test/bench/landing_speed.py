@@ -1,4 +1,4 @@
-"""Measures file -> log -> Parquet beside DuckDB in three layouts, and a restart after kill -9."""
+"""Measures file -> log -> Parquet beside DuckDB in three layouts, without transactions, and after kill -9."""
 
 import argparse
 import statistics
@@ -49,6 +49,11 @@ def main() -> None:
         report.at_most(work, "CPU against DuckDB's", ours.cost.cpu / theirs.cost.cpu, target)
         report.at_most(work, "size against DuckDB's", ours.parquet_mib / theirs.parquet_mib, 1.1)
         report.at_most(work, "peak MiB", ours.cost.peak_mib, 256)
+
+    loose = Options(source="delivery: at-least-once")
+    pairs = [(logchute(Input(flat)), logchute(Input(flat), loose)) for _ in range(args.rounds)]
+    summarise(report, "the source's delivery", "exactly-once", [pair[0] for pair in pairs])
+    summarise(report, "the source's delivery", "at-least-once", [pair[1] for pair in pairs])
 
     restarts = restart_seconds(Input(generated(10 * args.records)), args.rounds)
     report.figure("landing again after kill -9", "Logchute", median=statistics.median(restarts), worst=max(restarts))

@@ -78,7 +78,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--records", type=int, default=1_000_000)
     parser.add_argument("--rounds", type=int, default=3)
-    args = parser.parse_args()
+    args, _ = parser.parse_known_args()
     if "POSTGRES_URL" not in os.environ:
         sys.exit("POSTGRES_URL is not set; run this under: test/services/with postgres --")
     count, events = args.records, generated(args.records)

@@ -99,8 +99,10 @@ func TestWhatALongerRecordLeftBehindIsNotRead(t *testing.T) {
 
 func TestPlainRecordsAreReadAsAnyOthers(t *testing.T) {
 	var s Scanner
-	for _, value := range []string{`"x"`, `1`, `10.25`, `1.`, `1.5.5`, `1e3`, `1.5E3`, `true`, `tru`, `false`, `falsey`, `null`, `0`, `{}`,
-		`-1`, `-`, `01`, `0.5`, `1.e3`, `"\""`, `"é\ud800"`, `"\x"`, `[]`, `[}`, `[[1], {"a":[{}]}]`, `[{"a":1]}`, `["a":1]`, `{"a"}`, `{"é":1,"\"":2}`, `{"a" :1}`, `[1,]`} {
+	for _, value := range []string{
+		`"x"`, `1`, `10.25`, `1.`, `1.5.5`, `1e3`, `1.5E3`, `true`, `tru`, `false`, `falsey`, `null`, `0`, `{}`,
+		`-1`, `-`, `01`, `0.5`, `1.e3`, `"\""`, `"é\ud800"`, `"\x"`, `[]`, `[}`, `[[1], {"a":[{}]}]`, `[{"a":1]}`, `["a":1]`, `{"a"}`, `{"é":1,"\"":2}`, `{"a" :1}`, `[1,]`,
+	} {
 		for _, separator := range []string{",", ", ", " ,", ",  ", ""} {
 			for _, count := range []int{0, 1, 100, MaxDepth - 2, MaxDepth - 1} {
 				check(t, &s, []byte("{"+strings.Repeat(`"k":`+value+separator, count)+`"last": `+value+"}"))
