@@ -16,7 +16,8 @@ def shares() -> Iterator[tuple[str, float]]:
         figures = json.loads((WORK / f"{part}.json").read_text())["figures"]
         cpu = {(row["work"], row["who"]): row["cpu"] for row in figures if "cpu" in row}
         for (work, who), theirs in cpu.items():
-            if who == peer:
+            # What counts in a start is its time.
+            if who == peer and not work.startswith("start"):
                 yield f"{peer}: {work}", cpu[work, "Logchute"] / theirs
 
 
