@@ -4,23 +4,12 @@ import (
 	"context"
 	"crypto/sha256"
 	"crypto/subtle"
-	"encoding/json"
 	"fmt"
 	"log/slog"
 	"net/http"
 	"strings"
 	"time"
 )
-
-// refusal is any answer but 200.
-type refusal struct {
-	status int
-	reason string
-}
-
-func refuse(status int, format string, args ...any) *refusal {
-	return &refusal{status, fmt.Sprintf(format, args...)}
-}
 
 type handler struct {
 	options
@@ -44,19 +33,8 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		fmt.Fprintf(w, "{\"records\":%d}\n", count)
 		return
 	}
-	switch refused.status {
-	case http.StatusUnauthorized:
-		w.Header().Set("WWW-Authenticate", "Bearer")
-	case http.StatusMethodNotAllowed:
-		w.Header().Set("Allow", http.MethodPost)
-	case http.StatusTooManyRequests, http.StatusServiceUnavailable:
-		w.Header().Set("Retry-After", "1")
-	}
 	h.log.Debug("refused a request", "peer", r.RemoteAddr, "status", refused.status, "reason", refused.reason)
-	w.WriteHeader(refused.status)
-	reply := json.NewEncoder(w)
-	reply.SetEscapeHTML(false)
-	_ = reply.Encode(map[string]string{"error": refused.reason}) // The sender may have gone.
+	refused.send(w, r.Body)
 }
 
 // accept returns how many records a request has made durable.
