@@ -50,7 +50,7 @@ func (n *Node) startDuties(ctx context.Context) {
 func (n *Node) applyMetadata(ctx context.Context) {
 	retry := time.NewTicker(retryInterval)
 	defer retry.Stop()
-	for {
+	for starting := true; ; {
 		state, outdated := n.cluster.States().Watch()
 		n.partitions.Reconcile(state)
 		if old := n.applied.Latest(); old != state {
@@ -63,6 +63,10 @@ func (n *Node) applyMetadata(ctx context.Context) {
 			if !state.Serving(n.ID()) {
 				n.beat.send() // It may be all that the controller is waiting for.
 			}
+		}
+		if starting && state.Serving(n.ID()) && n.caughtUp() {
+			starting = false
+			close(n.inService)
 		}
 		select {
 		case <-outdated:

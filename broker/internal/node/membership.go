@@ -35,7 +35,7 @@ func (n *Node) join(ctx context.Context) error {
 
 	// Until it shows this life, the metadata may be a leftover from the last.
 	peer, _ := n.cluster.Addrs()
-	err := n.await(ctx, n.cluster.States(), "waiting for the metadata; check that the controller can reach this node at "+peer, func(s *meta.State) bool {
+	err := n.await(ctx, "waiting for the metadata; check that the controller can reach this node at "+peer, func(s *meta.State) bool {
 		return s.Version() >= meta.Version(n.life)
 	})
 	if err != nil {
@@ -45,7 +45,7 @@ func (n *Node) join(ctx context.Context) error {
 	if n.identity.Cluster.IsZero() && n.cfg.Network != nil {
 		expect = n.cfg.Network.Expect // or the first topics would get too few replicas
 	}
-	err = n.await(ctx, n.cluster.States(), "waiting for the nodes that --bootstrap-expect counts", func(s *meta.State) bool {
+	err = n.await(ctx, "waiting for the nodes that --bootstrap-expect counts", func(s *meta.State) bool {
 		return len(s.Brokers()) >= expect
 	})
 	if err != nil {
@@ -73,22 +73,31 @@ func (n *Node) join(ctx context.Context) error {
 	n.startDuties(n.running)
 	n.ready.Store(true)
 	n.beat.send()
-	return n.await(ctx, n.applied, "waiting for the controller", func(s *meta.State) bool {
-		return s.Serving(n.ID()) && n.caughtUp()
-	})
+	for {
+		select {
+		case <-n.inService:
+			return nil
+		case <-time.After(cluster.ComplaintInterval):
+			n.logger.Warn("waiting for the controller")
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
 }
 
 // caughtUp reports whether the metadata knows of each folder here, and each failure.
+// Ask it between calls of Reconcile: halfway through one, a partition can have nothing
+// to report and yet not be open.
 func (n *Node) caughtUp() bool {
 	r := n.partitions.Report(n.life)
 	return len(r.Created)+len(r.Online)+len(r.Offline) == 0
 }
 
 // await is [cluster.News.Await] for a wait that an operator may have to end.
-func (n *Node) await(ctx context.Context, news *cluster.News, why string, done func(*meta.State) bool) error {
+func (n *Node) await(ctx context.Context, why string, done func(*meta.State) bool) error {
 	for {
 		round, cancel := context.WithTimeout(ctx, cluster.ComplaintInterval)
-		err := news.Await(round, done)
+		err := n.cluster.States().Await(round, done)
 		if cancel(); err == nil || ctx.Err() != nil {
 			return err
 		}

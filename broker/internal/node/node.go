@@ -57,6 +57,8 @@ type Node struct {
 	partitions *partition.Set
 	// applied is the metadata that the partitions have acted on.
 	applied *cluster.News
+	// inService is closed once the partitions and the metadata first agree.
+	inService chan struct{}
 	// term is set while this node is the controller.
 	term atomic.Pointer[term]
 
@@ -86,7 +88,7 @@ type Node struct {
 // partition that cannot be recovered is offline, and no error.
 func Open(ctx context.Context, cfg Config) (*Node, error) {
 	n := &Node{
-		cfg: cfg, logger: cfg.Logger, applied: cluster.NewNews(&meta.State{}),
+		cfg: cfg, logger: cfg.Logger, applied: cluster.NewNews(&meta.State{}), inService: make(chan struct{}),
 		beat: newNudge(), news: newNudge(), syncSlots: make(chan struct{}, diskParallelism),
 	}
 	if err := n.load(ctx); err != nil {
